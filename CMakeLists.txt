@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.22)
+project(tacet VERSION 0.1.0 LANGUAGES C CXX ASM)
+
+option(TACET_WERROR "Treat warnings as errors" OFF)
+option(TACET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(LLAMA_PREFIX "" CACHE STRING "Where llama.cpp is installed")
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+include(cmake/dependencies.cmake)
+include(cmake/hardening.cmake)
+add_compile_definitions(_GNU_SOURCE TACET_VERSION="${PROJECT_VERSION}")
+include_directories(src)
+
+# One library for each folder of src/. A folder may use only those that it names here.
+function(tacet_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c src/${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(tacet_${name} STATIC ${sources})
+  target_link_libraries(tacet_${name} PUBLIC ${ARGN})
+endfunction()
+
+tacet_folder(base yyjson PkgConfig::sodium PkgConfig::utf8proc)
+tacet_folder(os tacet_base PkgConfig::seccomp)
+tacet_folder(config tacet_base)
+
+tacet_folder(cli tacet_os tacet_config PkgConfig::edit)
+
+tacet_folder(engine tacet_os llama m)
+if(EXISTS ${CMAKE_SOURCE_DIR}/src/engine/kernels)
+  add_subdirectory(src/engine/kernels)
+  target_link_libraries(tacet_engine PUBLIC tacet_kernels $<TARGET_OBJECTS:tacet_kernels>)
+endif()
+
+# A keeper zeroes the memory that libc, the sanitizers and the stack protector depend on.
+set_source_files_properties(src/os/keeper_main.c src/os/pages.c PROPERTIES COMPILE_OPTIONS
+  "-fno-builtin;-fno-stack-protector;-fno-sanitize=all;-ftrivial-auto-var-init=uninitialized;-fno-exceptions")
+
+add_executable(tacet src/cli/main.c)
+target_link_libraries(tacet PRIVATE tacet_cli)
+
+add_executable(tacet-engine src/engine/main.c)
+target_link_libraries(tacet-engine PRIVATE tacet_engine)
+
+add_subdirectory(tests EXCLUDE_FROM_ALL)

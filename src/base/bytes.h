@@ -1,0 +1,55 @@
+/* Borrowed and owned byte strings. Running out of memory aborts. */
+#pragma once
+
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/err.h"
+
+struct slice {
+    const uint8_t *p;
+    size_t n;
+};
+
+struct slice slice_of(const char *text);
+/* The bytes from `offset` on; empty when that is past the end. */
+struct slice slice_from(struct slice s, size_t offset);
+bool slice_equal(struct slice a, struct slice b);
+bool slice_starts(struct slice s, struct slice prefix);
+/* The offset of the first `needle` in `s`, or `s.n`. */
+size_t slice_find(struct slice s, struct slice needle);
+/* Without ASCII white space at either end. */
+struct slice slice_trim(struct slice s);
+/* Moves `n` bytes from the front of `in` to `out`. Failure changes nothing. */
+MUST bool take(struct slice *in, size_t n, const char *what, struct slice *out, struct err *e);
+/* Moves the next line, without its LF, to `line`. False when `in` is empty. */
+bool take_line(struct slice *in, struct slice *line);
+
+/* Starts as { 0 }. Once anything was added, a NUL follows the `n` bytes. */
+struct buf {
+    uint8_t *p;
+    size_t n, capacity;
+};
+
+/* Room for `n` more bytes at the end; buf_grew() then counts those that were filled. */
+uint8_t *buf_room(struct buf *b, size_t n);
+void buf_grew(struct buf *b, size_t n);
+void buf_add(struct buf *b, struct slice s);
+void buf_add_text(struct buf *b, const char *text);
+PRINTF(2, 3) void buf_printf(struct buf *b, const char *format, ...);
+/* Both zero the bytes that they remove. */
+void buf_truncate(struct buf *b, size_t n);
+void buf_drop_front(struct buf *b, size_t n);
+struct slice buf_slice(const struct buf *b);
+/* Never NULL. */
+const char *buf_text(const struct buf *b);
+void buf_free(struct buf *b);
+
+/* Returns `allocated`, or aborts if it is NULL. */
+__attribute__((returns_nonnull)) void *must_have(void *allocated);
+/* A string for the caller to free. */
+PRINTF(1, 2) char *text_format(const char *format, ...);
+PRINTF(1, 0) char *text_format_list(const char *format, va_list args);
+/* For SCOPED: takes the address of any pointer that came from malloc. */
+void free_scoped(void *pointer_to_pointer);

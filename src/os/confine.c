@@ -1,0 +1,181 @@
+#include "os/confine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "os/machine.h"
+
+/* Rights of later Landlock versions than the headers may know. */
+#define FS_TRUNCATE (1ULL << 14)
+#define FS_IOCTL_DEV (1ULL << 15)
+#define FS_READ (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
+#define FS_OF_A_FILE                                                                               \
+    (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE | FS_TRUNCATE | FS_IOCTL_DEV)
+
+static const uint64_t rights_of[] = {
+    [ACCESS_READ] = FS_READ,
+    [ACCESS_WRITE] = FS_READ | LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG |
+                     LANDLOCK_ACCESS_FS_REMOVE_FILE | FS_TRUNCATE,
+    [ACCESS_DEVICE] = FS_READ | LANDLOCK_ACCESS_FS_WRITE_FILE | FS_IOCTL_DEV,
+};
+
+/* clang-format off */
+static const char *const computing_calls[] = {
+    "read", "readv", "pread64", "write", "writev", "close", "lseek", "dup", "fadvise64",
+    "fstat", "newfstatat", "statx", "stat", "lstat", "access", "faccessat", "faccessat2",
+    "readlink", "readlinkat", "getdents64", "getcwd", "sendto", "poll", "ppoll",
+    "brk", "mmap", "munmap", "mprotect", "mremap", "mlock", "munlock",
+    "futex", "set_robust_list", "rseq", "membarrier", "sched_yield", "sched_getaffinity",
+    "nanosleep", "clock_nanosleep", "clock_gettime", "clock_getres", "gettimeofday", "times",
+    "rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack", "restart_syscall",
+    "getpid", "gettid", "getuid", "geteuid", "getgid", "getegid", "getcpu", "getrandom",
+    "getrlimit", "getrusage", "sysinfo", "uname", "exit", "exit_group", NULL };
+static const char *const writing_calls[] = {
+    "open", "openat", "pwrite64", "ftruncate", "fsync", "fdatasync", "unlink", "unlinkat", NULL };
+/* What GPU drivers add. */
+static const char *const device_calls[] = {
+    "ioctl", "eventfd2", "pipe2", "memfd_create", "ftruncate", "fallocate", "epoll_create1",
+    "epoll_ctl", "epoll_wait", "epoll_pwait", "statfs", "fstatfs", "get_mempolicy", NULL };
+static const char *const air_gap_denied_calls[] = {
+    "socket", "connect", "bind", "io_uring_setup", "truncate", NULL };
+/* clang-format on */
+
+int confine_landlock_version(void)
+{
+    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    return version > 0 ? (int)version : 0;
+}
+
+static bool add_grant(int ruleset, uint64_t handled, struct grant grant, struct err *e)
+{
+    SCOPED(fd_close) int fd = open(grant.path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return true;
+    struct landlock_path_beneath_attr rule = {
+        rights_of[grant.access] & handled & (S_ISDIR(status.st_mode) ? ~0ULL : FS_OF_A_FILE), fd
+    };
+    return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0 ||
+           fail_errno(e, "Landlock cannot grant %s", grant.path);
+}
+
+/* Of all the rights that this kernel knows, `free_rights` stay unrestricted. */
+static bool restrict_files(uint64_t free_rights, const struct grant *grants, size_t count,
+                           struct err *e)
+{
+    static const int rights_in_version[] = { 0, 13, 14, 15, 15, 16 };
+    int version = confine_landlock_version();
+    if (!version)
+        return fail(e, "the kernel lacks Landlock: it needs Linux 5.13 or later, with 'landlock' "
+                       "in its lsm= boot parameter");
+    uint64_t handled = ((1ULL << rights_in_version[version < 5 ? version : 5]) - 1) & ~free_rights;
+    SCOPED(fd_close)
+    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    if (ruleset < 0)
+        return fail_errno(e, "Landlock refused a rule set");
+    for (size_t i = 0; i < count; i++)
+        TRY(add_grant(ruleset, handled, grants[i], e));
+    return (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+            syscall(SYS_landlock_restrict_self, ruleset, 0) == 0) ||
+           fail_errno(e, "Landlock refused to confine this process");
+}
+
+struct filter {
+    scmp_filter_ctx rules;
+    int error;
+};
+
+static void add_rule(struct filter *filter, uint32_t action, const char *call,
+                     const struct scmp_arg_cmp *condition)
+{
+    /* A call that this architecture lacks has a negative number. */
+    int number = seccomp_syscall_resolve_name(call);
+    if (number >= 0 && !filter->error)
+        filter->error =
+            seccomp_rule_add_array(filter->rules, action, number, condition != NULL, condition);
+}
+
+static void add_rules(struct filter *filter, uint32_t action, const char *const *calls)
+{
+    for (; *calls; calls++)
+        add_rule(filter, action, *calls, NULL);
+}
+
+static void allow_if(struct filter *filter, const char *call, unsigned argument, uint32_t mask,
+                     uint32_t value)
+{
+    add_rule(filter, SCMP_ACT_ALLOW, call,
+             &(struct scmp_arg_cmp){ argument, SCMP_CMP_MASKED_EQ, mask, value });
+}
+
+static bool load(struct filter *filter, struct err *e)
+{
+    /* Without this, some kernels also turn speculative execution off, at a large cost. */
+    seccomp_attr_set(filter->rules, SCMP_FLTATR_CTL_SSB, 1);
+    errno = -(filter->error ? filter->error : seccomp_load(filter->rules));
+    bool loaded = !errno || fail_errno(e, "the kernel refused a seccomp filter");
+    seccomp_release(filter->rules);
+    return loaded;
+}
+
+static bool restrict_calls(bool writes, bool devices, struct err *e)
+{
+    static const uint32_t harmless_fcntls[] = { F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC };
+    struct filter filter = { must_have(seccomp_init(SCMP_ACT_ERRNO(EPERM))), 0 };
+    add_rules(&filter, SCMP_ACT_ALLOW, computing_calls);
+    if (devices)
+        add_rules(&filter, SCMP_ACT_ALLOW, device_calls);
+    if (writes) {
+        add_rules(&filter, SCMP_ACT_ALLOW, writing_calls);
+    } else { /* Before version 3, Landlock lets a reader truncate. */
+        allow_if(&filter, "open", 1, O_TRUNC, 0);
+        allow_if(&filter, "openat", 2, O_TRUNC, 0);
+    }
+    for (size_t i = 0; i < COUNT(harmless_fcntls); i++)
+        allow_if(&filter, "fcntl", 1, ~0U, harmless_fcntls[i]);
+    /* Threads only. seccomp cannot see clone3's flags, and ENOSYS makes glibc use clone. */
+    allow_if(&filter, "clone", 0, CLONE_THREAD, CLONE_THREAD);
+    add_rule(&filter, SCMP_ACT_ERRNO(ENOSYS), "clone3", NULL);
+    allow_if(&filter, "tgkill", 0, ~0U, (uint32_t)getpid());
+    allow_if(&filter, "prlimit64", 0, ~0U, 0);
+    allow_if(&filter, "prctl", 0, ~0U, PR_SET_NAME);
+    /* glibc discards an ended thread's stack by madvise, unwiped. Any advice but reading ahead
+     * succeeds and does nothing. */
+    add_rule(&filter, SCMP_ACT_ALLOW, "madvise", &SCMP_A2(SCMP_CMP_LE, MADV_WILLNEED));
+    add_rule(&filter, SCMP_ACT_ERRNO(0), "madvise", &SCMP_A2(SCMP_CMP_GT, MADV_WILLNEED));
+    return load(&filter, e);
+}
+
+bool confine_worker(const struct grant *grants, size_t count, struct err *e)
+{
+    bool writes = false, devices = false;
+    for (size_t i = 0; i < count; i++) {
+        writes |= grants[i].access == ACCESS_WRITE;
+        devices |= grants[i].access == ACCESS_DEVICE;
+    }
+    return (restrict_files(0, grants, count, e) && restrict_calls(writes, devices, e)) ||
+           fail_as_setup(e);
+}
+
+bool confine_air_gap(struct err *e)
+{
+    SCOPED(globfree) glob_t gpus = machine_gpu_nodes();
+    SCOPED(free_scoped) struct grant *grants = must_have(calloc(gpus.gl_pathc + 1, sizeof *grants));
+    for (size_t i = 0; i <= gpus.gl_pathc; i++)
+        grants[i] = (struct grant){ i ? gpus.gl_pathv[i - 1] : "/dev/null", ACCESS_DEVICE };
+    if (!restrict_files(FS_READ | LANDLOCK_ACCESS_FS_EXECUTE, grants, gpus.gl_pathc + 1, e))
+        return fail_as_setup(e);
+    struct filter filter = { must_have(seccomp_init(SCMP_ACT_ALLOW)), 0 };
+    add_rules(&filter, SCMP_ACT_ERRNO(EPERM), air_gap_denied_calls);
+    return load(&filter, e) || fail_as_setup(e);
+}

@@ -1,0 +1,125 @@
+#include "os/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "os/guard.h"
+
+enum { WINDOW = 128 << 10, PAGE = 4096 };
+
+struct search {
+    const struct address_space *space;
+    const struct markers *markers;
+    uint8_t *window; /* NULL when the memory is our own */
+    struct scan scan;
+};
+
+void marker_set(struct marker *marker, struct slice content)
+{
+    *marker = (struct marker){ .n = content.n < MARKER_MOST ? content.n : MARKER_MOST };
+    if (marker->n < MARKER_LEAST)
+        marker->n = 0;
+    else
+        memcpy(marker->bytes, content.p + (content.n - marker->n) / 2, marker->n);
+}
+
+#ifdef TACET_SANITIZED
+/* AddressSanitizer's memmem() would object to reading freed memory, which is the point here. */
+__attribute__((no_sanitize_address)) static const uint8_t *
+find(const uint8_t *p, size_t n, const uint8_t *needle, size_t length)
+{
+    for (; n >= length; p++, n--) {
+        size_t same = 0;
+        while (same < length && p[same] == needle[same])
+            same++;
+        if (same == length)
+            return p;
+    }
+    return NULL;
+}
+#else
+#define find memmem
+#endif
+
+/* Counts the matches that start in the `length` bytes at `p`; `readable` may reach further. */
+static void match(struct search *s, const uint8_t *p, size_t length, size_t readable,
+                  uintptr_t address)
+{
+    for (size_t i = 0; i < s->markers->count; i++) {
+        const struct marker *marker = &s->markers->list[i];
+        if (!marker->n)
+            continue;
+        const uint8_t *end =
+            p + (length + marker->n - 1 < readable ? length + marker->n - 1 : readable);
+        for (const uint8_t *at = p; (at = find(at, (size_t)(end - at), marker->bytes, marker->n));
+             at++) {
+            if ((uintptr_t)at - (uintptr_t)s->markers < sizeof *s->markers)
+                continue;
+            s->scan.matches[i]++;
+            s->scan.found_at[i] = address + (uintptr_t)(at - p);
+        }
+    }
+}
+
+static void search_run(uintptr_t start, size_t length, void *context)
+{
+    struct search *s = context;
+    for (size_t done = 0; done < length; done += WINDOW) {
+        size_t n = length - done < WINDOW ? length - done : WINDOW;
+        size_t readable = length - done > n ? n + MARKER_MOST : n;
+        const uint8_t *p = s->window ? s->window : (const uint8_t *)(start + done);
+        if (s->window &&
+            pread(s->space->mem, s->window, readable, (off_t)(start + done)) != (ssize_t)readable) {
+            s->scan.complete = false;
+            continue;
+        }
+        size_t not_zero = 0;
+        for (size_t page = 0; page < n; page += PAGE)
+            not_zero += pages_are_zero(p + page, PAGE) ? 0 : PAGE;
+        s->scan.bytes_not_zero += not_zero;
+        if (not_zero)
+            match(s, p, n, readable, start + done);
+    }
+}
+
+static struct scan search(const struct address_space *space, const struct markers *markers,
+                          uint8_t *window)
+{
+    struct search s = { space, markers, window, { .complete = true } };
+    struct page_walk walk = { .visit = search_run, .context = &s };
+    bool listed = pages_walk(space, &walk);
+    scrub_registers();
+    s.scan.complete &= listed;
+    s.scan.bytes = walk.bytes;
+    s.scan.regions = walk.regions;
+    s.scan.regions_skipped = walk.regions_skipped;
+    return s.scan;
+}
+
+struct scan scan_self(const struct markers *markers)
+{
+    return search(&guard_current()->space, markers, NULL);
+}
+
+struct scan scan_other(const struct address_space *space, const struct markers *markers)
+{
+    SCOPED(free_scoped) uint8_t *window = must_have(malloc(WINDOW + MARKER_MOST));
+    return search(space, markers, window);
+}
+
+bool scan_confirm(const struct address_space *space, const struct marker *marker, uintptr_t address)
+{
+    uint8_t byte;
+    for (size_t i = 0; i < marker->n; i++)
+        TRY(pread(space->mem, &byte, 1, (off_t)(address + i)) == 1 && byte == marker->bytes[i]);
+    return marker->n > 0;
+}
+
+uint64_t scan_total(const struct scan *scan)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < MARKERS_MOST; i++)
+        total += scan->matches[i];
+    return total;
+}

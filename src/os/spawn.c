@@ -1,0 +1,85 @@
+#include "os/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* Goes by way of high numbers, so that placing one descriptor cannot overwrite another's source. */
+static int arrange_fds(const struct spawn *plan, posix_spawn_file_actions_t *actions)
+{
+    int spare = plan->fd_count, failed = 0;
+    for (int i = 0; i < plan->fd_count; i++)
+        spare = plan->fds[i] >= spare ? plan->fds[i] + 1 : spare;
+    for (int i = 0; i < plan->fd_count && !failed; i++)
+        failed = plan->fds[i] == SPAWN_NULL
+                     ? posix_spawn_file_actions_addopen(actions, spare + i, "/dev/null", O_RDWR, 0)
+                     : posix_spawn_file_actions_adddup2(actions, plan->fds[i], spare + i);
+    for (int i = 0; i < plan->fd_count && !failed; i++)
+        failed = posix_spawn_file_actions_adddup2(actions, spare + i, i);
+    return failed ? failed : posix_spawn_file_actions_addclosefrom_np(actions, plan->fd_count);
+}
+
+bool spawn_start(const struct spawn *plan, pid_t *pid, struct err *e)
+{
+    SCOPED(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
+    SCOPED(posix_spawnattr_destroy) posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    errno = arrange_fds(plan, &actions);
+    if (!errno)
+        errno = posix_spawnp(pid, plan->argv[0], &actions, &attributes, (char *const *)plan->argv,
+                             plan->environment ? (char *const *)plan->environment : environ);
+    return !errno || fail_errno(e, "cannot start %s", plan->argv[0]);
+}
+
+int spawn_reap(pid_t pid)
+{
+    int status = 0;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid ? status : W_EXITCODE(255, 0);
+}
+
+char *spawn_describe(int status)
+{
+    if (!WIFSIGNALED(status))
+        return text_format("exited with status %d", WEXITSTATUS(status));
+    const char *name = sigabbrev_np(WTERMSIG(status));
+    return text_format("was killed by SIG%s", name ? name : "RT");
+}
+
+bool spawn_and_wait(const char *const *argv, struct buf *out, struct err *e)
+{
+    int ends[2];
+    pid_t pid;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(e, "cannot start %s", argv[0]);
+    struct spawn plan = { argv, NULL, { SPAWN_NULL, out ? ends[1] : SPAWN_NULL, SPAWN_NULL }, 3 };
+    bool started = spawn_start(&plan, &pid, e);
+    fd_close(&ends[1]);
+    bool read = started && (!out || fd_read(ends[0], 16 << 20, argv[0], out, e));
+    fd_close(&ends[0]);
+    TRY(started);
+    int status = spawn_reap(pid);
+    SCOPED(free_scoped) char *ending = spawn_describe(status);
+    return read && (status == 0 || fail(e, "%s %s", argv[0], ending));
+}
+
+char *own_program_path(void)
+{
+    char *path = realpath("/proc/self/exe", NULL);
+    return path ? path : text_format("%s", (const char *)getauxval(AT_EXECFN));
+}
