@@ -2,6 +2,7 @@
 
 static const struct role roles[] = {
     { "chat", role_chat },
+    { "inspect", role_inspect },
 };
 
 int main(int argc, char **argv)

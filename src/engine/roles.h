@@ -4,3 +4,5 @@
 #include "os/worker_side.h"
 
 MUST bool role_chat(struct channel *channel, yyjson_val *plan, struct err *e);
+/* Checks the GGUF file at `path`, if the plan has one, and answers with facts about it. */
+MUST bool role_inspect(struct channel *channel, yyjson_val *plan, struct err *e);
