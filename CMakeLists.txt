@@ -28,7 +28,8 @@ tacet_folder(os tacet_base PkgConfig::seccomp)
 tacet_folder(config tacet_base)
 tacet_folder(model tacet_os tacet_config PkgConfig::curl)
 
-tacet_folder(cli tacet_os tacet_config tacet_model PkgConfig::edit)
+tacet_folder(session tacet_model)
+tacet_folder(cli tacet_session PkgConfig::edit)
 
 tacet_folder(engine tacet_os llama m)
 file(GLOB import_sources CONFIGURE_DEPENDS src/engine/import/*.c)

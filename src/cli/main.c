@@ -8,6 +8,10 @@
 #include "os/wiping_heap.h"
 
 static const struct command commands[] = {
+    { "run", "Ask one private question", .run = command_run },
+    { "chat", "Hold a private conversation", .run = command_chat },
+
+    { "doctor", "Check the set-up, and what this machine can promise", .run = command_doctor },
     { 0 },
 };
 

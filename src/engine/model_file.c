@@ -46,6 +46,11 @@ static bool check_kind(const char *path, uint64_t *size, struct err *e)
     return true;
 }
 
+bool model_file_check_kind(const char *path, struct err *e)
+{
+    return check_kind(path, &(uint64_t){ 0 }, e) || fail_as_setup(e);
+}
+
 static bool check_part(const char *path, struct gguf_context **header, struct err *e)
 {
     uint64_t size = 0, needed = 0;

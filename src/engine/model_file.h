@@ -8,6 +8,8 @@
 
 /* `path`, or all the files of a split model that it is part of, each with a NUL after it. */
 struct buf model_file_parts(const char *path);
+/* The quick part of model_file_check(): that it is a file, and starts like a GGUF one. */
+MUST bool model_file_check_kind(const char *path, struct err *e);
 /* Reads the header of each part and checks that its tensors are there. A failure says whether the
  * file is missing, of another kind, cut short or damaged. `*header`, for gguf_free(), is the first
  * part's. */

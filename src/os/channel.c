@@ -60,6 +60,13 @@ bool message_is(yyjson_doc *message, const char *type)
     return yyjson_equals_str(yyjson_obj_get(yyjson_doc_get_root(message), "type"), type);
 }
 
+void message_put_error(struct node message, const struct err *failure)
+{
+    put_text(message, "type", "error");
+    put_text(message, "message", failure->text);
+    put_bool(message, "setup", failure->kind == FAILED_SETUP);
+}
+
 bool channel_send(struct channel *channel, struct node message, struct err *e)
 {
     SCOPED(buf_free) struct buf frame = { 0 };

@@ -20,6 +20,8 @@ void channel_close(struct channel *channel);
 /* A message is a JSON object whose "type" says what it is. */
 struct node message_new(const char *type);
 bool message_is(yyjson_doc *message, const char *type);
+/* Makes the message an error, which worker_receive() returns as a failure. */
+void message_put_error(struct node message, const struct err *failure);
 MUST bool channel_send(struct channel *channel, struct node message, struct err *e);
 /* Waits for the next message. If `wake` (or -1) is readable first, fails as interrupted. */
 MUST bool channel_receive(struct channel *channel, int wake, yyjson_doc **out, struct err *e);

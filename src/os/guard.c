@@ -88,6 +88,14 @@ const struct guard *guard_current(void)
     return guarded ? &guard : NULL;
 }
 
+int guard_keepers_alive(const struct guard *of)
+{
+    int alive = 0;
+    for (int i = 0; i < KEEPERS; i++)
+        alive += pread(of->keeper_maps[i], &(char){ 0 }, 1, 0) == 1;
+    return alive;
+}
+
 bool guard_is_traced(void)
 {
     return machine_number("/proc/self/status", "TracerPid:") > 0;

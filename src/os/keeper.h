@@ -9,9 +9,9 @@ struct keeper_plan {
     struct address_space space; /* the keeper opens `maps` for itself */
     int owner;                  /* a pidfd */
     int ready;                  /* gets one byte when the keeper is confined */
-    /* A socket, or -1. When its other end closes, the keeper kills the owner. After the wipe it
-     * sends the number of bytes covered, as a uint64_t, and holds the zeroed memory for inspection
-     * until the other end closes. */
+    /* A socket, or -1. When its other end closes, the keeper soon kills the owner. After the wipe
+     * it sends the number of bytes covered, as a uint64_t, and holds the zeroed memory for
+     * inspection until the other end closes. */
     int tether;
 };
 

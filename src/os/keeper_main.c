@@ -10,6 +10,8 @@
 
 #include "os/raw.h"
 
+enum { GRACE_SECONDS = 3 };
+
 #ifdef __x86_64__
 #define ARCHITECTURE AUDIT_ARCH_X86_64
 #else
@@ -62,11 +64,11 @@ static bool prepare(struct keeper_plan *plan)
            raw_syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, (long)&program, 0, 0) == 0;
 }
 
-/* Waits until either is readable, and says whether the first is. */
-static bool await(int first, int second)
+/* Waits until either is readable or `limit` has passed, and says whether the first is. */
+static bool await(int first, int second, struct timespec *limit)
 {
     struct pollfd fds[] = { { first, POLLIN, 0 }, { second, POLLIN, 0 } };
-    while (raw_syscall(SYS_ppoll, (long)fds, 2, 0, 0, 0) <= 0)
+    while (raw_syscall(SYS_ppoll, (long)fds, 2, (long)limit, 0, 0) < 0)
         continue;
     return fds[0].revents != 0;
 }
@@ -79,15 +81,17 @@ int keeper_main(void *argument)
     raw_syscall(SYS_write, plan->ready, (long)"", 1, 0, 0);
     raw_syscall(SYS_close, plan->ready, 0, 0, 0, 0);
 
-    if (!await(plan->owner, plan->tether)) {
+    /* An owner that has lost its controller gets a moment to clear its GPU buffers. */
+    struct timespec grace = { .tv_sec = GRACE_SECONDS };
+    if (!await(plan->owner, plan->tether, NULL) && !await(plan->owner, -1, &grace)) {
         raw_syscall(SYS_pidfd_send_signal, plan->owner, SIGKILL, 0, 0, 0);
-        await(plan->owner, -1);
+        await(plan->owner, -1, NULL);
     }
     struct page_walk walk = { pages_zero, NULL, 0, 0, 0 };
     pages_walk(&plan->space, &walk);
     if (plan->tether >= 0) {
         raw_syscall(SYS_write, plan->tether, (long)&walk.bytes, sizeof walk.bytes, 0, 0);
-        await(plan->tether, -1);
+        await(plan->tether, -1, NULL);
     }
     return 0;
 }

@@ -123,6 +123,16 @@ bool worker_receive(struct worker *w, int wake, yyjson_doc **out, struct err *e)
     return json_bool(error, "setup") ? fail_as_setup(e) : false;
 }
 
+bool worker_call(struct worker *w, struct node request, int ms, yyjson_doc **reply, struct err *e)
+{
+    const char *type = yyjson_mut_get_str(yyjson_mut_obj_get(request.value, "type"));
+    TRY(worker_send(w, request, e));
+    if (!channel_is_ready(&w->channel, ms))
+        return fail(e, "%s does not answer", w->program);
+    TRY(worker_receive(w, -1, reply, e));
+    return message_is(*reply, type) || fail(e, "%s answered out of turn", w->program);
+}
+
 void worker_stop(struct worker *w, int grace_ms)
 {
     if (!w->pid || w->channel.fd < 0)

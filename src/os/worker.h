@@ -25,6 +25,9 @@ MUST bool worker_start(struct worker *w, const char *program, const char *role, 
  * `wake` is as for channel_receive(). */
 MUST bool worker_send(struct worker *w, struct node message, struct err *e);
 MUST bool worker_receive(struct worker *w, int wake, yyjson_doc **out, struct err *e);
+/* Sends `request` and takes the reply, which has the same type. It must come within `ms`. */
+MUST bool worker_call(struct worker *w, struct node request, int ms, yyjson_doc **reply,
+                      struct err *e);
 /* Hangs up, kills the worker unless it exits within `grace_ms`, and waits for the wipe. */
 void worker_stop(struct worker *w, int grace_ms);
 /* The worker's memory, before or after the wipe. False once no keeper is left to hold it. */

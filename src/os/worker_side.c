@@ -5,15 +5,6 @@
 
 #include "base/file.h"
 
-void worker_report(struct channel *channel, const struct err *failure)
-{
-    SCOPED(node_free) struct node message = message_new("error");
-    put_text(message, "message", failure->text);
-    put_bool(message, "setup", failure->kind == FAILED_SETUP);
-    if (!channel_send(channel, message, &(struct err){ 0 }))
-        _exit(FAILED_WORK);
-}
-
 /* Hands the controller the guard, with the descriptors through which it will check the wipe. */
 static bool send_guard(const struct guard *guard, struct err *e)
 {
@@ -53,8 +44,12 @@ void worker_main(int argc, char **argv, const struct role *roles, size_t count)
         _exit(FAILED_SETUP);
     }
     bool served = serve(&channel, role, &e);
-    if (!served)
-        worker_report(&channel, &e);
+    if (!served) {
+        struct node failure = node_new();
+        message_put_error(failure, &e);
+        if (!channel_send(&channel, failure, &e))
+            e.kind = FAILED_WORK;
+    }
     /* No destructors: the keepers do the cleaning up. */
     scrub_registers();
     _exit(served ? 0 : (int)e.kind);

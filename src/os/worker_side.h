@@ -15,5 +15,3 @@ struct role {
 
 /* Guards this process, runs the role that argv names, sends on its failure if any, and exits. */
 _Noreturn void worker_main(int argc, char **argv, const struct role *roles, size_t count);
-/* Tells the controller of a failure, which worker_receive() then returns. */
-void worker_report(struct channel *channel, const struct err *failure);

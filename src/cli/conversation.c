@@ -1,0 +1,166 @@
+#include "cli/conversation.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/output.h"
+#include "os/confine.h"
+#include "os/interrupt.h"
+#include "session/summary.h"
+#include "session/verdict.h"
+
+/* Ends the line that the answer or the reasoning left open. */
+static bool finish_line(struct conversation *c, struct err *e)
+{
+    int part = c->last_part;
+    c->last_part = 0;
+    if (part == STDERR_FILENO)
+        tell_text(TONE_PLAIN, slice_of("\n"));
+    return part != STDOUT_FILENO || out_text(slice_of("\n"), e);
+}
+
+static bool show_text(void *context, bool is_reasoning, struct slice text, struct err *e)
+{
+    struct conversation *c = context;
+    int part = is_reasoning ? STDERR_FILENO : STDOUT_FILENO;
+    if (c->flags->json)
+        buf_add(is_reasoning ? &c->reasoning : &c->answer, text);
+    /* Standard error is often a log file, and reasoning is content. */
+    if (c->flags->json || !text.n || (is_reasoning && !isatty(STDERR_FILENO)))
+        return true;
+    TRY(c->last_part == part || finish_line(c, e));
+    c->last_part = text.p[text.n - 1] == '\n' ? 0 : part;
+    if (is_reasoning)
+        tell_text(TONE_DIM, text);
+    return is_reasoning || out_text(text, e);
+}
+
+static void show_reading(void *context, uint64_t done, uint64_t total)
+{
+    (void)context;
+    progress_show("Reading", done, total, false);
+}
+
+static void show_audit(void *context, const char *operation, const char *details)
+{
+    (void)context, (void)operation;
+    tell(TONE_DIM, "tacet: %s", details);
+}
+
+bool conversation_ask(struct conversation *c, struct slice prompt, struct err *e)
+{
+    struct call call;
+    struct listener listener = { c, show_text, show_reading, show_audit };
+    bool answered = session_ask(c->session, prompt, &listener, interrupt_fd(), &call, e);
+    progress_clear();
+    TRY(finish_line(c, answered ? e : &(struct err){ 0 }) && answered);
+    if (call.finish_reason == FINISH_LENGTH)
+        tell(TONE_WARNING, "tacet: the answer was cut at max_tokens (%d)", (int)call.output_tokens);
+    if (call.finish_reason == FINISH_WINDOW)
+        tell(TONE_WARNING, "tacet: the answer was cut because the window is full; see --ctx");
+    return true;
+}
+
+/* The answer must be gone before the report is made, so the object is written in two halves. */
+static bool begin_json(struct conversation *c, struct err *e)
+{
+    SCOPED(node_free) struct node half = node_new();
+    SCOPED(buf_free) struct buf text = { 0 };
+    put_slice(half, "stdout", buf_slice(&c->answer));
+    if (c->reasoning.n)
+        put_slice(half, "reasoning", buf_slice(&c->reasoning));
+    node_write(half, false, &text);
+    text.p[text.n - 1] = ',';
+    return out_text(buf_slice(&text), e);
+}
+
+static bool end_json(bool success, const char *message, yyjson_val *report, struct err *e)
+{
+    SCOPED(node_free) struct node half = node_new();
+    SCOPED(buf_free) struct buf text = { 0 };
+    put_bool(half, "success", success);
+    put_text(half, "stderr", success ? "" : message);
+    put_copy(half, "report", report);
+    node_write(half, false, &text);
+    return out_format(e, "%s\n", buf_text(&text) + 1);
+}
+
+static bool save_report(int fd, const char *path, yyjson_val *report, struct err *e)
+{
+    SCOPED(node_free) struct node copy = node_copy_of(report);
+    SCOPED(buf_free) struct buf text = { 0 };
+    node_write(copy, true, &text);
+    buf_add_text(&text, "\n");
+    if (ftruncate(fd, 0) < 0 && errno != EINVAL) /* EINVAL: it is not a regular file. */
+        return fail_errno(e, "cannot write %s", path);
+    return fd_write(fd, buf_slice(&text), path, e);
+}
+
+/* Says whether the verdict is short of failed. */
+static bool tell_verdict(yyjson_val *report, bool verbose)
+{
+    const char *verdict = json_text(report, "verdict");
+    enum tone tone = !strcmp(verdict, verdict_names[VERDICT_VERIFIED])  ? TONE_GOOD
+                     : !strcmp(verdict, verdict_names[VERDICT_PARTIAL]) ? TONE_WARNING
+                                                                        : TONE_BAD;
+    SCOPED(buf_free) struct buf text = { 0 };
+    if (verbose) {
+        summary_add(report, &text);
+        tell_text(TONE_PLAIN, buf_slice(&text));
+    } else {
+        summary_add_verdict(report, &text);
+        tell(tone, "tacet: privacy %s", buf_text(&text));
+    }
+    return tone != TONE_BAD;
+}
+
+/* Tells of a failure at once, so that the verdict comes last. The first one sets the exit code. */
+static void note(bool done, const struct err *failure, struct err *first)
+{
+    if (done)
+        return;
+    tell(TONE_BAD, "tacet: %s", failure->text);
+    *first = first->kind ? *first : *failure;
+}
+
+static bool enter_air_gap(struct err *e)
+{
+    if (guard_current()->swap == SWAP_EXPOSED)
+        return fail_setup(e, "air-gapped mode will not start with swap in clear: %s", swap_fix);
+    return confine_air_gap(e);
+}
+
+bool conversation_hold(struct app *app, bool one_shot,
+                       bool (*talk)(struct conversation *, struct err *), struct err *e)
+{
+    SCOPED(session_flags_free) struct session_flags flags = { 0 };
+    TRY(session_flags_read(app, one_shot, &flags, e));
+    SCOPED(fd_close)
+    int report_fd = flags.report ? open(flags.report, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (flags.report && report_fd < 0) {
+        fail_errno(e, "cannot create %s", flags.report);
+        return fail_as_setup(e);
+    }
+    TRY(flags.plan.mode != MODE_AIR_GAPPED || enter_air_gap(e));
+    interrupt_catch();
+
+    struct conversation c = { .flags = &flags };
+    struct err failure = { 0 }, first = { 0 };
+    note(session_start(&flags.plan, interrupt_fd(), &c.session, &failure) && talk(&c, &failure),
+         &failure, &first);
+    note(!flags.json || begin_json(&c, &failure), &failure, &first);
+    buf_free(&c.answer);
+    buf_free(&c.reasoning);
+    session_flags_forget(&flags);
+
+    SCOPED(json_free) yyjson_doc *report = NULL;
+    note(session_end(c.session, first.kind ? &first : NULL, &report, &failure), &failure, &first);
+    yyjson_val *root = yyjson_doc_get_root(report);
+    note(!flags.report || save_report(report_fd, flags.report, root, &failure), &failure, &first);
+    if (!tell_verdict(root, flags.verbose))
+        first.kind = FAILED_WORK;
+    note(!flags.json || end_json(!first.kind, first.text, root, &failure), &failure, &first);
+    *e = (struct err){ .kind = first.kind };
+    return !first.kind;
+}

@@ -1,0 +1,19 @@
+/* Prompts, from a pipe or a terminal. None is kept in a file, or in memory once freed. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* Starts as { 0 }. */
+struct input {
+    struct editline *editor;
+    struct history *history;
+    struct buf unread; /* when there is no editor */
+    bool ended;
+};
+
+/* Appends all of standard input, without a byte-order mark and with LF for CRLF. */
+MUST bool input_read_all(struct buf *out, struct err *e);
+/* Replaces `out` with the next message: a line, a paste, or the lines between two of """. At the
+ * end of input it leaves `out` empty. A caught signal interrupts it. */
+MUST bool input_read_message(struct input *input, struct buf *out, struct err *e);
+void input_free(struct input *input);

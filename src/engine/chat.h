@@ -1,0 +1,29 @@
+/* The state of the chat role, shared by the files that answer its requests. */
+#pragma once
+
+#include "engine/generate.h"
+#include "engine/stream.h"
+#include "engine/template.h"
+#include "os/channel.h"
+
+struct chat {
+    struct channel *channel;
+    struct load_plan plan;
+    struct loaded loaded;
+    struct template template;
+    struct generator generator;
+    /* The latest turn, which the live scan must find. */
+    yyjson_doc *request;
+    struct tokens prompt;
+    struct stream stream;
+    int64_t polled_at;
+    bool cancelled;
+};
+
+/* Makes the context and what depends on it. */
+MUST bool chat_open_context(struct chat *chat, struct err *e);
+/* Whether the controller has spoken, or gone, since the answer began. Cheap enough for every node.
+ */
+bool chat_is_cancelled(void *chat);
+/* Reads the prepared prompt and streams the answer. `request` may hold "stop" strings. */
+MUST bool chat_answer(struct chat *chat, yyjson_val *request, struct node reply, struct err *e);

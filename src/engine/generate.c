@@ -1,0 +1,128 @@
+#include "engine/generate.h"
+
+#include <sodium.h>
+
+enum { TOP_K = 40, SHORTEST_MATCH = 3 };
+static const float top_p = 0.95F, min_p = 0.05F;
+
+void generator_open(struct generator *out, const struct loaded *loaded,
+                    const struct settings *settings)
+{
+    struct llama_sampler_chain_params params = llama_sampler_chain_default_params();
+    struct llama_sampler *chain = llama_sampler_chain_init(params);
+    if (settings->temperature > 0) {
+        uint32_t seed = settings->seed == SETTING_AUTO ? randombytes_uniform(LLAMA_DEFAULT_SEED)
+                                                       : (uint32_t)settings->seed;
+        llama_sampler_chain_add(chain, llama_sampler_init_top_k(TOP_K));
+        llama_sampler_chain_add(chain, llama_sampler_init_top_p(top_p, 1));
+        llama_sampler_chain_add(chain, llama_sampler_init_min_p(min_p, 1));
+        llama_sampler_chain_add(chain, llama_sampler_init_temp((float)settings->temperature));
+        llama_sampler_chain_add(chain, llama_sampler_init_dist(seed));
+    } else {
+        llama_sampler_chain_add(chain, llama_sampler_init_greedy());
+    }
+    /* A recurrent model cannot take a wrong guess back. */
+    bool can_rewind =
+        !llama_model_is_recurrent(loaded->model) && !llama_model_is_hybrid(loaded->model);
+    *out = (struct generator){ .context = loaded->context,
+                               .sampler = chain,
+                               .batch = llama_batch_init(PROMPT_BATCH, 0, 1),
+                               .prompt_lookup = settings->prompt_lookup && can_rewind };
+}
+
+static void keep_only(struct generator *g, size_t count)
+{
+    llama_memory_t memory = llama_get_memory(g->context);
+    if (!llama_memory_seq_rm(memory, 0, (llama_pos)count, -1)) {
+        llama_memory_clear(memory, true);
+        count = 0;
+    }
+    tokens_truncate(&g->cached, count);
+    g->guess_count = g->sampled = 0;
+}
+
+size_t generator_rewind(struct generator *g, const struct tokens *prompt)
+{
+    size_t same = 0; /* The last token is always evaluated, for its logits. */
+    while (same < tokens_count(&g->cached) && same + 1 < tokens_count(prompt) &&
+           *tokens_at(&g->cached, same) == *tokens_at(prompt, same))
+        same++;
+    keep_only(g, same);
+    return tokens_count(&g->cached);
+}
+
+static void add_to_batch(struct generator *g, llama_token token, size_t position, bool logits)
+{
+    int32_t i = g->batch.n_tokens++;
+    g->batch.token[i] = token;
+    g->batch.pos[i] = (llama_pos)position;
+    g->batch.n_seq_id[i] = 1;
+    g->batch.seq_id[i][0] = 0;
+    g->batch.logits[i] = logits;
+}
+
+/* Evaluates the batch. Its first `certain` tokens are in the cache for good. */
+static enum step evaluate(struct generator *g, size_t certain)
+{
+    int32_t status = llama_decode(g->context, g->batch);
+    if (status == 0)
+        tokens_add(&g->cached, g->batch.token, certain);
+    g->batch.n_tokens = 0;
+    g->sampled = 0;
+    return status == 0 ? STEP_DONE : status == 2 ? STEP_ABORTED : STEP_FAILED;
+}
+
+enum step generator_read(struct generator *g, const struct tokens *prompt)
+{
+    size_t start = tokens_count(&g->cached), total = tokens_count(prompt);
+    size_t count = total - start < PROMPT_BATCH ? total - start : PROMPT_BATCH;
+    for (size_t i = start; i < start + count; i++)
+        add_to_batch(g, *tokens_at(prompt, i), i, i + 1 == total);
+    return evaluate(g, count);
+}
+
+llama_token generator_sample(struct generator *g)
+{
+    return llama_sampler_sample(g->sampler, g->context, g->guess_count ? (int32_t)g->sampled : -1);
+}
+
+/* Prompt lookup: finds the longest earlier passage that ends as the text does now, with `last`, and
+ * guesses that what followed it follows again. A longer match earns more guesses. */
+static size_t guess(const struct tokens *text, llama_token last, size_t most, llama_token *out)
+{
+    const llama_token *t = tokens_at(text, 0);
+    size_t n = tokens_count(text), best = 0, best_end = 0;
+    for (size_t end = n; end-- > 0 && best <= MOST_GUESSES;) {
+        size_t length = t[end] == last;
+        while (length && length <= end && length <= MOST_GUESSES &&
+               t[end - length] == t[n - length])
+            length++;
+        if (length > best)
+            best = length, best_end = end;
+    }
+    size_t count = best < SHORTEST_MATCH ? 0 : best - 1 < most ? best - 1 : most;
+    for (size_t i = 0, from = best_end + 1; i < count; i++, from++)
+        out[i] = from < n ? t[from] : from == n ? last : out[from - n - 1];
+    return count;
+}
+
+enum step generator_accept(struct generator *g, llama_token token, size_t room)
+{
+    /* Every token is sampled from the model's own logits. A right guess only means that the next
+     * logits are there already. */
+    if (g->sampled < g->guess_count && g->guesses[g->sampled] == token) {
+        tokens_add(&g->cached, &token, 1);
+        g->sampled++;
+        g->guessed_right++;
+        return STEP_DONE;
+    }
+    size_t position = tokens_count(&g->cached);
+    if (g->sampled < g->guess_count)
+        keep_only(g, position);
+    g->guess_count = g->prompt_lookup ? guess(&g->cached, token, room, g->guesses) : 0;
+    g->guessed += (int64_t)g->guess_count;
+    add_to_batch(g, token, position, true);
+    for (size_t i = 0; i < g->guess_count; i++)
+        add_to_batch(g, g->guesses[i], position + 1 + i, true);
+    return evaluate(g, 1);
+}

@@ -1,0 +1,73 @@
+#include "engine/history.h"
+
+enum { ROOM_FOR_ANSWER = 1024 };
+
+struct conversation {
+    const struct template *template;
+    struct message *messages;
+    size_t count, system_count;
+    struct tokens *prompt;
+    size_t applied; /* the turns that `prompt` leaves out */
+};
+
+/* Sets the prompt to the conversation without its oldest `dropped` turns, and gives its length. */
+static size_t apply(struct conversation *c, size_t dropped)
+{
+    if (dropped != c->applied) {
+        struct message *first = c->messages + 2 * dropped, replaced = *first;
+        if (c->system_count)
+            *first = c->messages[0];
+        template_apply(c->template, first, c->count - 2 * dropped, c->prompt);
+        *first = replaced;
+        c->applied = dropped;
+    }
+    return tokens_count(c->prompt);
+}
+
+/* The fewest turns to drop, from `low` to `high`, for the prompt to be within `limit`. */
+static size_t fewest_to_drop(struct conversation *c, size_t low, size_t high, size_t limit)
+{
+    for (size_t tried = low; low < high; tried = low + (high - low) / 2) {
+        if (apply(c, tried) <= limit)
+            high = tried;
+        else
+            low = tried + 1;
+    }
+    return low;
+}
+
+bool history_fit(const struct template *template, const struct settings *settings, size_t window,
+                 yyjson_val *messages, struct tokens *prompt, struct fitted *out, struct err *e)
+{
+    size_t i, count = yyjson_arr_size(messages);
+    yyjson_val *item;
+    SCOPED(free_scoped) struct message *list = must_have(calloc(count + 1, sizeof *list));
+    yyjson_arr_foreach (messages, i, count, item)
+        list[i] = (struct message){ json_text(item, "role"), json_slice(item, "content") };
+    if (!count)
+        return fail(e, "there is no prompt");
+    struct conversation c = { template, list,    count, strcmp(list[0].role, "system") == 0,
+                              prompt,   SIZE_MAX };
+    size_t turns = (count - c.system_count) / 2, alone = apply(&c, turns);
+    if (alone >= window)
+        return fail_setup(e,
+                          "the prompt is %zu tokens and the window is %zu, which must hold the "
+                          "answer too: shorten it, or set a larger --ctx",
+                          alone, window);
+
+    size_t turn_limit = (size_t)settings->chat_context_turn_limit;
+    size_t dropped = fewest_to_drop(&c, turns > turn_limit ? turns - turn_limit : 0, turns,
+                                    alone + (size_t)settings->chat_context_token_budget);
+    size_t room = settings->max_tokens > 0 ? (size_t)settings->max_tokens : ROOM_FOR_ANSWER;
+    size_t fits = window - (room < window / 4 ? room : window / 4);
+    /* Dropping means reading the rest again, so a full window gives up enough to last a while. */
+    if (apply(&c, dropped) > fits)
+        dropped = fewest_to_drop(&c, dropped, turns, alone < fits ? fits - (fits - alone) / 4 : 0);
+    apply(&c, dropped);
+
+    SCOPED(tokens_free) struct tokens system = { 0 };
+    if (c.system_count)
+        tokens_add_text(&system, template->vocab, list[0].text, false);
+    *out = (struct fitted){ dropped, tokens_count(&system) };
+    return true;
+}

@@ -1,0 +1,25 @@
+/* From a conversation to token ids. Only the template can make a control token: whatever a message
+ * holds stays text. */
+#pragma once
+
+#include "engine/tokens.h"
+
+struct message {
+    const char *role;
+    struct slice text;
+};
+
+struct template
+{
+    const struct llama_vocab *vocab;
+    const char *source;       /* for libllama; NULL for the generic template */
+    const char *stop;         /* text that ends an answer, or NULL */
+    struct tokens delimiters; /* the special tokens that the template writes */
+};
+
+/* `name` is as in the config file. */
+MUST bool template_open(struct template *out, const struct llama_model *model, const char *name,
+                        struct err *e);
+/* Replaces `out` with the messages and the opening of the assistant's answer. */
+void template_apply(const struct template *template, const struct message *messages, size_t count,
+                    struct tokens *out);

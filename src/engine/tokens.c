@@ -1,0 +1,39 @@
+#include "engine/tokens.h"
+
+llama_token *tokens_at(const struct tokens *tokens, size_t index)
+{
+    return (llama_token *)tokens->bytes.p + index;
+}
+
+size_t tokens_count(const struct tokens *tokens)
+{
+    return tokens->bytes.n / sizeof(llama_token);
+}
+
+void tokens_add(struct tokens *tokens, const llama_token *ids, size_t count)
+{
+    buf_add(&tokens->bytes, (struct slice){ (const uint8_t *)ids, count * sizeof *ids });
+}
+
+void tokens_add_text(struct tokens *tokens, const struct llama_vocab *vocab, struct slice text,
+                     bool parse_special)
+{
+    /* With too little room, the library returns minus the room that it needs. */
+    int32_t count = -(int32_t)text.n - 1;
+    while (count < 0) {
+        uint8_t *room = buf_room(&tokens->bytes, (size_t)-count * sizeof(llama_token));
+        count = llama_tokenize(vocab, (const char *)text.p, (int32_t)text.n, (llama_token *)room,
+                               -count, false, parse_special);
+    }
+    buf_grew(&tokens->bytes, (size_t)count * sizeof(llama_token));
+}
+
+void tokens_truncate(struct tokens *tokens, size_t count)
+{
+    buf_truncate(&tokens->bytes, count * sizeof(llama_token));
+}
+
+void tokens_free(struct tokens *tokens)
+{
+    buf_free(&tokens->bytes);
+}

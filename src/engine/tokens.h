@@ -1,0 +1,20 @@
+/* A list of token ids. */
+#pragma once
+
+#include <llama.h>
+
+#include "base/bytes.h"
+
+/* Starts as { 0 }. */
+struct tokens {
+    struct buf bytes;
+};
+
+llama_token *tokens_at(const struct tokens *tokens, size_t index);
+size_t tokens_count(const struct tokens *tokens);
+void tokens_add(struct tokens *tokens, const llama_token *ids, size_t count);
+/* Control tokens in `text` are plain text unless `parse_special`. */
+void tokens_add_text(struct tokens *tokens, const struct llama_vocab *vocab, struct slice text,
+                     bool parse_special);
+void tokens_truncate(struct tokens *tokens, size_t count);
+void tokens_free(struct tokens *tokens);

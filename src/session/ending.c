@@ -1,0 +1,97 @@
+#include "session/ending.h"
+
+#include <unistd.h>
+
+#include "os/machine.h"
+#include "os/wiping_heap.h"
+
+enum { EXIT_MS = 10000, CLEAR_MS = 120000 };
+
+const char *const marker_kind_names[] = { "prompt_text", "answer_text", "token_ids" };
+
+static void observe(const struct worker *worker, struct ending *out)
+{
+    SCOPED(free_scoped) char *status = text_format("/proc/%d/status", worker->pid);
+    int64_t resident = worker->ended ? -1 : machine_number(status, "VmRSS:");
+    out->resident_bytes = resident < 0 ? -1 : resident * 1024;
+    out->peak_resident_bytes = resident < 0 ? -1 : machine_number(status, "VmHWM:") * 1024;
+    out->seccomp_mode = resident < 0 ? -1 : machine_number(status, "Seccomp:");
+}
+
+static void clear_gpu(struct worker *worker, struct ending *out)
+{
+    SCOPED(node_free) struct node request = message_new("clear");
+    SCOPED(json_free) yyjson_doc *reply = NULL;
+    out->gpu.cleared = worker_call(worker, request, CLEAR_MS, &reply, &(struct err){ 0 });
+    yyjson_val *device = yyjson_obj_get(yyjson_doc_get_root(reply), "device");
+    out->gpu.buffers = json_int(device, "buffers");
+    out->gpu.buffers_that_held_data = json_int(device, "buffers_that_held_data");
+    out->gpu.bytes_cleared = json_int(device, "bytes_cleared");
+    out->gpu.bytes_read_back_zero = json_int(device, "bytes_read_back_zero");
+}
+
+/* The engine says where its buffers are; how much of each was in use is counted from here. */
+static void count_buffers(const struct worker *worker, yyjson_doc *scanned, struct ending *out)
+{
+    size_t i, n;
+    yyjson_val *buffer, *buffers = yyjson_obj_get(yyjson_doc_get_root(scanned), "buffers");
+    yyjson_arr_foreach (buffers, i, n, buffer) {
+        uintptr_t start = (uintptr_t)json_int(buffer, "start");
+        struct page_walk walk = { 0 };
+        pages_walk_range(&worker->guard.space, start, start + (uintptr_t)json_int(buffer, "size"),
+                         &walk);
+        bool kv = slice_equal(json_slice(buffer, "kind"), slice_of("kv"));
+        *(kv ? &out->kv_bytes : &out->compute_bytes) += walk.bytes;
+    }
+}
+
+void ending_wipe_engine(struct engine *engine, const struct markers *markers, struct ending *out)
+{
+    struct worker *worker = &engine->worker;
+    SCOPED(json_free) yyjson_doc *scanned = NULL;
+    *out = (struct ending){ .started = worker->guard.keepers[0] != 0,
+                            .loaded = engine->description != NULL,
+                            .pid = worker->pid,
+                            .swap = worker->guard.swap,
+                            .gpu.used = yyjson_is_str(engine_fact(engine, "gpu")),
+                            .controller_live = scan_self(markers) };
+    observe(worker, out);
+    bool answers = engine_is_idle(engine) &&
+                   evidence_before(worker, markers, &out->engine, &scanned, &(struct err){ 0 });
+    if (answers && out->gpu.used)
+        clear_gpu(worker, out);
+    count_buffers(worker, scanned, out);
+    evidence_after(worker, answers ? EXIT_MS : 0, markers, &out->engine);
+    out->status = worker->status;
+    out->keeper_bytes = worker->bytes_wiped;
+    out->released = out->started && worker_dismiss_keepers(worker);
+}
+
+/* As after `export Q=...; echo "$Q" | tacet run`. The copy that the shell has is out of reach. */
+static bool wipe_from_environment(const struct marker *marker)
+{
+    bool found = false;
+    for (char **entry = environ; *entry; entry++) {
+        char *value = strchrnul(*entry, '=');
+        struct slice text = slice_of(value);
+        if (slice_find(text, (struct slice){ marker->bytes, marker->n }) < text.n) {
+            explicit_bzero(value + 1, text.n - 1);
+            found = true;
+        }
+    }
+    return found;
+}
+
+void ending_check_controller(struct markers *markers, struct ending *out)
+{
+    for (size_t i = 0; i < markers->count; i++) {
+        out->marked[i] = markers->list[i].n > 0;
+        out->in_environment |= wipe_from_environment(&markers->list[i]);
+    }
+    scrub_registers();
+    scrub_stack();
+    out->controller_after = scan_self(markers);
+    out->controller_bytes_wiped = wiping_heap_bytes();
+    sodium_memzero(markers, sizeof *markers);
+    scrub_stack();
+}

@@ -1,0 +1,34 @@
+/* Ending an engine and measuring what is left, there and in this process. */
+#pragma once
+
+#include "os/evidence.h"
+#include "session/engine.h"
+
+/* The first turn's markers and the latest turn's each take one slot of every kind. */
+enum marker_kind { MARK_PROMPT, MARK_ANSWER, MARK_TOKENS, MARK_KINDS };
+extern const char *const marker_kind_names[];
+
+struct ending {
+    bool started, loaded; /* the engine's process, and its model */
+    pid_t pid;
+    int status;
+    struct evidence engine;
+    int64_t seccomp_mode, resident_bytes, peak_resident_bytes; /* -1 when it had already gone */
+    uint64_t kv_bytes, compute_bytes, keeper_bytes;            /* of those wiped */
+    enum swap_cover swap;                                      /* the engine's */
+    bool released; /* the kernel has the wiped pages back */
+    struct {
+        bool used, cleared;
+        int64_t buffers, buffers_that_held_data, bytes_cleared, bytes_read_back_zero;
+    } gpu;
+
+    bool marked[MARKERS_MOST];
+    struct scan controller_live, controller_after;
+    uint64_t controller_bytes_wiped;
+    bool in_environment; /* the prompt was also in an environment variable */
+};
+
+/* Searches the live engine and this process, then has the engine wiped and reads it back. */
+void ending_wipe_engine(struct engine *engine, const struct markers *markers, struct ending *out);
+/* Once this process has freed all content: searches it again, and wipes the markers. */
+void ending_check_controller(struct markers *markers, struct ending *out);

@@ -1,0 +1,53 @@
+/* The controller's side of tacet-engine's chat role. */
+#pragma once
+
+#include "base/settings.h"
+#include "os/worker.h"
+
+struct engine {
+    struct worker worker;
+    yyjson_doc *description; /* what runs, and where; NULL until the model has loaded */
+    bool busy;               /* a request has not been answered, so no other can be made */
+};
+
+/* What happens during an answer. */
+struct listener {
+    void *context;
+    /* Always valid UTF-8. A failure cancels the answer. */
+    bool (*text)(void *context, bool is_reasoning, struct slice text, struct err *e);
+    /* These two may be NULL. */
+    void (*reading)(void *context, uint64_t tokens_done, uint64_t tokens);
+    void (*audit)(void *context, const char *operation, const char *details);
+};
+
+enum finish { FINISH_STOP, FINISH_LENGTH, FINISH_WINDOW, FINISH_CANCELLED };
+extern const char *const finish_names[];
+
+/* Counts are by the model's own tokenizer. */
+struct call {
+    int64_t input_tokens, cached_tokens, system_tokens, dropped_turns;
+    int64_t output_tokens, guessed_tokens, guessed_right_tokens, prompt_us, generation_us;
+    int finish_reason;
+};
+
+/* Adds the counts and times of `call` to `totals`. */
+void calls_add(struct call *totals, const struct call *call);
+void calls_write(const struct call *totals, struct node out);
+
+/* Starts loading `model`, without waiting. Call engine_release() after a failure too. */
+MUST bool engine_start(struct engine *engine, const char *role, const char *model,
+                       const struct settings *settings, struct err *e);
+/* In all of these, `wake` is a descriptor that interrupts when it is readable, or -1. */
+MUST bool engine_await(struct engine *engine, int wake, struct err *e);
+/* Sends a "prepare" request, with "messages" as in engine/history.h. `tokens` becomes a marker of
+ * the last token ids. */
+MUST bool engine_prepare(struct engine *engine, struct node request, struct call *call,
+                         struct marker *tokens, struct err *e);
+/* Answers what was prepared. `stops` ends with NULL. After a cancel the engine is ready again. */
+MUST bool engine_generate(struct engine *engine, const char *const *stops,
+                          const struct listener *listener, int wake, struct call *call,
+                          struct err *e);
+bool engine_is_idle(const struct engine *engine);
+/* A key of the description. */
+yyjson_val *engine_fact(const struct engine *engine, const char *key);
+void engine_release(struct engine *engine);

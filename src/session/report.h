@@ -1,0 +1,19 @@
+/* The privacy report. It holds no content; docs/report.md describes each key. */
+#pragma once
+
+#include "session/verdict.h"
+
+struct report_facts {
+    const char *session_id, *mode, *model_id, *state_folder;
+    int64_t started_at, ended_at;
+    const struct settings *settings;
+    const struct engine *engine;
+    const struct ending *ending;
+    bool in_arguments;
+    int64_t turns;
+    struct call totals;
+    const struct err *failure; /* what ended the session, or NULL */
+};
+
+/* The report of a session that stored nothing, for node_free(). */
+struct node report_build(const struct report_facts *facts);
