@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import toy_model
 from harness import BUILD, DEPS, NOBODY, SANITIZED, Tacet
 
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
@@ -53,6 +54,18 @@ def model(public):
     shutil.copyfile(cache.json("model", "list")["models"][0]["model_path"], path)
     path.chmod(0o644)
     return path
+
+
+@pytest.fixture(scope="session")
+def toy(public):
+    """A model that loads at once and always answers toy_model.ANSWER."""
+    return toy_model.write(public / "toy.gguf")
+
+
+@pytest.fixture(scope="session")
+def endless(public):
+    """The same, but it repeats itself until it is stopped."""
+    return toy_model.write(public / "endless.gguf", forever=True, window=32768)
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ struct settings {
     int64_t gpu_layers, gpu_device, ctx, threads, seed;
     int64_t chat_context_token_budget, chat_context_turn_limit;
     const char *chat_template;
-    const char *system; /* NULL for none */
+    const char *system; /* NULL for the model's own, if it has one */
     double temperature;
     int kernels;
     bool prompt_lookup;

@@ -96,6 +96,7 @@ bool role_chat(struct channel *channel, yyjson_val *plan, struct err *e)
 
     SCOPED(node_free) struct node ready = message_new("ready");
     loader_describe(&chat.loaded, ready);
+    put_slice(ready, "default_system", template_default_system(&chat.template));
     for (bool connected = channel_send(channel, ready, e); connected;) {
         SCOPED(json_free) yyjson_doc *request = NULL;
         connected = channel_receive(channel, -1, &request, e) && handle(&chat, &request, e);

@@ -112,6 +112,21 @@ void template_apply(const struct template *template, const struct message *messa
     flush_plain(template, &plain, out);
 }
 
+/* libllama recognises a template but does not run it, so it would leave this text out. */
+struct slice template_default_system(const struct template *template)
+{
+    static const char *const openings[] = { "<|im_start|>system\n", "<|im_start|>system\\n" };
+    for (size_t i = 0; template->source && i < COUNT(openings); i++) {
+        for (const char *at = template->source; (at = strstr(at, openings[i]));) {
+            at += strlen(openings[i]);
+            size_t n = strcspn(at, "<{}'\"\\");
+            if (n && slice_starts(slice_of(at + n), slice_of("<|im_end|>")))
+                return (struct slice){ (const uint8_t *)at, n };
+        }
+    }
+    return slice_of("");
+}
+
 static bool fail_unknown(const char *name, struct err *e)
 {
     const char *known[128];

@@ -36,9 +36,12 @@ bool session_start(const struct session_plan *plan, int wake, struct session **o
     *s = (struct session){ *plan, uuid_new(), wall_ms(), .markers.count = 2 * MARK_KINDS };
     const struct settings *settings = &plan->model->settings;
     TRY(check_text(slice_of(settings->system), "the system prompt", e));
-    buf_add_text(&s->transcript.system, settings->system);
     TRY(engine_start(&s->engine, "chat", plan->model->path, settings, e));
-    return engine_await(&s->engine, wake, e);
+    TRY(engine_await(&s->engine, wake, e));
+    buf_add_text(&s->transcript.system,
+                 settings->system ? settings->system
+                                  : yyjson_get_str(engine_fact(&s->engine, "default_system")));
+    return true;
 }
 
 static bool on_text(void *context, bool is_reasoning, struct slice text, struct err *e)
