@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "os/guard.h"
 
-/* A frame is its length as a uint32_t, a tag, and the message padded with spaces. */
+/* A frame is its length as a uint32_t, a tag, and the message padded with zeros. */
 enum { PADDED_TO = 256, TAG = crypto_aead_chacha20poly1305_ABYTES, HEAD = sizeof(uint32_t) + TAG };
 
 static bool send_all(int fd, const uint8_t *p, size_t n, struct err *e)
@@ -74,7 +74,7 @@ bool channel_send(struct channel *channel, struct node message, struct err *e)
     buf_grew(&frame, HEAD);
     node_write(message, false, &frame);
     size_t padding = PADDED_TO - (frame.n - HEAD) % PADDED_TO;
-    memset(buf_room(&frame, padding), ' ', padding);
+    memset(buf_room(&frame, padding), 0, padding);
     buf_grew(&frame, padding);
     if (frame.n - HEAD > CHANNEL_LIMIT)
         return fail(e, "a message is larger than %d bytes", CHANNEL_LIMIT);
@@ -110,7 +110,7 @@ bool channel_receive(struct channel *channel, int wake, yyjson_doc **out, struct
             text.p, NULL, text.p, length, head + sizeof length, NULL, 0, (const uint8_t *)&nonce,
             channel->receive_key) != 0)
         return fail(e, "a message does not authenticate");
-    return json_parse(buf_slice(&text), "a message", out, e);
+    return json_parse(slice_of(buf_text(&text)), "a message", out, e);
 }
 
 bool channel_is_ready(const struct channel *channel, int ms)

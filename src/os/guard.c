@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -88,11 +89,11 @@ const struct guard *guard_current(void)
     return guarded ? &guard : NULL;
 }
 
-int guard_keepers_alive(const struct guard *of)
+int guard_keepers_alive(void)
 {
     int alive = 0;
     for (int i = 0; i < KEEPERS; i++)
-        alive += pread(of->keeper_maps[i], &(char){ 0 }, 1, 0) == 1;
+        alive += waitpid(guard.keepers[i], NULL, WNOHANG | __WALL) == 0;
     return alive;
 }
 

@@ -22,8 +22,7 @@ struct guard {
 MUST bool guard_begin(int tether, struct err *e);
 /* NULL until guard_begin() has succeeded. */
 const struct guard *guard_current(void);
-/* How many of a guard's keepers are alive. */
-int guard_keepers_alive(const struct guard *of);
+int guard_keepers_alive(void);
 /* Whether a debugger or tracer is attached, which only root or the parent can arrange. */
 bool guard_is_traced(void);
 /* Zeroes the stack that earlier calls used, below the caller's frame. */

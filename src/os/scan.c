@@ -6,7 +6,7 @@
 
 #include "os/guard.h"
 
-enum { WINDOW = 128 << 10, PAGE = 4096 };
+enum { WINDOW = 128 << 10, PAGE = 4096, PLACES_TRIED = 16 };
 
 struct search {
     const struct address_space *space;
@@ -15,13 +15,30 @@ struct search {
     struct scan scan;
 };
 
+static size_t distinct_bytes(const uint8_t *p, size_t n)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < n; i++)
+        count += !memchr(p, p[i], i);
+    return count;
+}
+
 void marker_set(struct marker *marker, struct slice content)
 {
-    *marker = (struct marker){ .n = content.n < MARKER_MOST ? content.n : MARKER_MOST };
-    if (marker->n < MARKER_LEAST)
-        marker->n = 0;
-    else
-        memcpy(marker->bytes, content.p + (content.n - marker->n) / 2, marker->n);
+    size_t n = content.n < MARKER_MOST ? content.n : MARKER_MOST, best = 0;
+    *marker = (struct marker){ .n = n < MARKER_LEAST ? 0 : n };
+    for (size_t place = 0; marker->n && place <= PLACES_TRIED; place++) {
+        const uint8_t *at = content.p + (content.n - n) * place / PLACES_TRIED;
+        size_t variety = distinct_bytes(at, n);
+        if (variety > best)
+            memcpy(marker->bytes, at, n);
+        best = variety > best ? variety : best;
+    }
+}
+
+bool marker_is_in(const struct marker *marker, struct slice text)
+{
+    return slice_find(text, (struct slice){ marker->bytes, marker->n }) < text.n;
 }
 
 #ifdef TACET_SANITIZED

@@ -26,9 +26,10 @@ struct scan {
     uintptr_t found_at[MARKERS_MOST]; /* the last match */
 };
 
-/* The middle of `content`, where it is least like anything else. Too short a one has n == 0 and
+/* The most varied stretch of `content`, as least like anything else. Too short a one has n == 0 and
  * matches nothing. */
 void marker_set(struct marker *marker, struct slice content);
+bool marker_is_in(const struct marker *marker, struct slice text);
 /* Searches this process in place, apart from `markers` itself. It must be guarded. */
 struct scan scan_self(const struct markers *markers);
 /* Searches another process through its `mem`. The kernel passes what is read through a page that it

@@ -32,7 +32,7 @@ void capabilities_probe(struct capability out[CAPABILITIES])
         { "file_confinement", NEEDED(confine_landlock_version() > 0), "kernel_enforced",
           "Landlock: the engine reads its model and libraries, and writes no file",
           "use Linux 5.13 or later, with 'landlock' in the lsm= boot parameter" },
-        { "keepers", NEEDED(guard_keepers_alive(guard) == KEEPERS), "kernel_enforced",
+        { "keepers", NEEDED(guard_keepers_alive() == KEEPERS), "kernel_enforced",
           "Two processes under seccomp wipe memory after any ending, unless both are killed too",
           "find out what kills the tacet-keeper processes" },
         { "no_dumps_or_reading", NEEDED(prctl(PR_GET_DUMPABLE) == 0), "kernel_enforced",

@@ -74,7 +74,7 @@ static bool wipe_from_environment(const struct marker *marker)
     for (char **entry = environ; *entry; entry++) {
         char *value = strchrnul(*entry, '=');
         struct slice text = slice_of(value);
-        if (slice_find(text, (struct slice){ marker->bytes, marker->n }) < text.n) {
+        if (marker_is_in(marker, text)) {
             explicit_bzero(value + 1, text.n - 1);
             found = true;
         }

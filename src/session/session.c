@@ -59,6 +59,15 @@ static void on_reading(void *context, uint64_t done, uint64_t total)
         listener->reading(listener->context, done, total);
 }
 
+/* A system prompt from the config file or the model stays in memory, and is no residue of a turn
+ * that quotes it. */
+static void mark(const struct session *s, struct marker *marker, struct slice text)
+{
+    marker_set(marker, text);
+    if (marker_is_in(marker, buf_slice(&s->transcript.system)))
+        sodium_memzero(marker, sizeof *marker);
+}
+
 /* Returns the slots for the markers of a new turn. */
 static struct marker *begin_turn(struct session *s, struct slice prompt)
 {
@@ -66,7 +75,7 @@ static struct marker *begin_turn(struct session *s, struct slice prompt)
     if (!first[MARK_TOKENS].n)
         memcpy(first, latest, MARK_KINDS * sizeof *first);
     sodium_memzero(latest, MARK_KINDS * sizeof *latest);
-    marker_set(&latest[MARK_PROMPT], prompt);
+    mark(s, &latest[MARK_PROMPT], prompt);
     buf_truncate(&s->current.prompt, 0);
     buf_truncate(&s->current.answer, 0);
     buf_add(&s->current.prompt, prompt);
@@ -102,7 +111,7 @@ bool session_ask(struct session *s, struct slice prompt, const struct listener *
     bool answered =
         engine_generate(&s->engine, s->plan.stops,
                         &(struct listener){ s, on_text, on_reading, NULL }, wake, out, e);
-    marker_set(&markers[MARK_ANSWER], buf_slice(&s->current.answer));
+    mark(s, &markers[MARK_ANSWER], buf_slice(&s->current.answer));
     calls_add(&s->totals, out);
     TRY(answered);
     transcript_add(&s->transcript, prompt, buf_slice(&s->current.answer));

@@ -37,8 +37,7 @@ enum verdict verdict_of(const struct ending *ending, struct node reasons)
           "the content was not found in the live engine first, so the scan is inconclusive" },
         { !ending->controller_after.complete, VERDICT_PARTIAL,
           "the controller's memory could not all be scanned" },
-        { !guard_keepers_alive(guard), VERDICT_PARTIAL,
-          "both of the controller's keepers were killed" },
+        { !guard_keepers_alive(), VERDICT_PARTIAL, "both of the controller's keepers were killed" },
         { guard->swap == SWAP_EXPOSED || (ending->started && ending->swap == SWAP_EXPOSED),
           VERDICT_PARTIAL, swap },
     };
