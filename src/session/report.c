@@ -4,6 +4,7 @@
 
 #include "base/stamp.h"
 #include "os/confine.h"
+#include "os/machine.h"
 #include "os/spawn.h"
 #include "session/artifacts.h"
 #include "session/capabilities.h"
@@ -162,6 +163,7 @@ static void put_runtime(struct node runtime, struct node operations,
         put_copy(runtime, described[i], engine_fact(facts->engine, described[i]));
     struct node ram = put_object(runtime, "ram");
     put_bytes(ram, "peak_bytes", ending->peak_resident_bytes, "the engine had already ended");
+    put_int(ram, "controller_peak_bytes", machine_number("/proc/self/status", "VmHWM:") * 1024);
     put_bytes(ram, "before_bytes", ending->resident_bytes, "the engine had already ended");
     put_bytes(ram, "after_bytes", ending->released ? 0 : -1,
               "its memory was not seen to be released");
