@@ -14,7 +14,9 @@ TURN = 19 + 4 + len(ANSWER) + 2  # the template, a four-letter prompt, the answe
 @pytest.fixture
 def chat(tacet, tmp_path):
     def talk(model, lines, *args):
-        result = tacet.ok("chat", "--model", model, "--report", tmp_path / "report", *args, input=lines)
+        result = tacet.ok(
+            "chat", "--model", model, "--report", tmp_path / "report", *args, input=lines
+        )
         return result, json.loads((tmp_path / "report").read_text())["session_profile"]
 
     return talk
@@ -110,7 +112,16 @@ def test_a_paste_is_one_message_and_a_long_one_does_not_end_the_chat(tacet, toy)
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_a_model_cannot_steer_the_terminal(tacet, tmp_path, no_colour):
-    says = ["<think>", "\x1b[2Jhm", "</think>", "\x1b]0;title\x07", "\r", "\x9b31m", "\u202e", "done"]
+    says = [
+        "<think>",
+        "\x1b[2Jhm",
+        "</think>",
+        "\x1b]0;title\x07",
+        "\r",
+        "\x9b31m",
+        "\u202e",
+        "done",
+    ]
     model = toy_model.write(tmp_path / "m.gguf", says)
     with Terminal(tacet, "run", "--model", model, env={"NO_COLOR": no_colour}) as terminal:
         terminal.expect("> ")

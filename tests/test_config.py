@@ -35,7 +35,11 @@ chat_context_turn_limit = 16
 
 @pytest.mark.parametrize(
     "saved",
-    [NULLCONTEXT, "\ufeff" + NULLCONTEXT.replace("\n", "\r\n"), NULLCONTEXT.replace("standard", "Standard")],
+    [
+        NULLCONTEXT,
+        "\ufeff" + NULLCONTEXT.replace("\n", "\r\n"),
+        NULLCONTEXT.replace("standard", "Standard"),
+    ],
     ids=["clean", "windows", "letter-case"],
 )
 def test_a_nullcontext_file_works_as_it_is(tacet, toy, saved):
@@ -54,7 +58,11 @@ def test_where_the_file_is_looked_for(tacet, toy, tmp_path):
     home = {"HOME": str(toy.parent)}
     for args in (["--config", file, "run"], ["run", f"--config={file}"]):
         assert ANSWER in tacet.ok(*args, input="hi", env=home).stdout
-    xdg = {"TACET_HOME": "", "XDG_CONFIG_HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path / "data")}
+    xdg = {
+        "TACET_HOME": "",
+        "XDG_CONFIG_HOME": str(tmp_path),
+        "XDG_DATA_HOME": str(tmp_path / "data"),
+    }
     assert ANSWER in tacet.ok("run", input="hi", env=home | xdg).stdout
     tacet.fails(2, "cannot open /gone.toml", "run", "--config", "/gone.toml")
 
@@ -65,7 +73,10 @@ def test_where_the_file_is_looked_for(tacet, toy, tmp_path):
         ("max_token = 1", "unknown key 'max_token'"),
         ("[server]\nport = 1", "unknown key 'server'"),
         ("max_tokens = 'many'", "max_tokens must be a whole number"),
-        ("chat_context_token_budget = 0", "chat_context_token_budget must be a whole number from 1"),
+        (
+            "chat_context_token_budget = 0",
+            "chat_context_token_budget must be a whole number from 1",
+        ),
         ("chat_context_turn_limit = -1", "chat_context_turn_limit must be a whole number from 1"),
         ("default_mode = 'open'", "default_mode must be one of"),
         ("prompt_lookup = 1", "prompt_lookup must be true or false"),

@@ -32,9 +32,21 @@ def logits(model, kernels, text):
 
 @pytest.mark.parametrize("prompt", PROMPTS)
 def test_greedy_output_equals_llama_completion(tacet, model, prompt):
-    flags = ["-no-cnv", "--no-display-prompt", "--no-escape", "--temp", "0", "-n", "24", "-c", "512"]
+    flags = [
+        "-no-cnv",
+        "--no-display-prompt",
+        "--no-escape",
+        "--temp",
+        "0",
+        "-n",
+        "24",
+        "-c",
+        "512",
+    ]
     command = [DEPS / "llama/bin/llama-completion", "-m", model, "-p", framed(prompt), *flags]
-    theirs = subprocess.run(command, capture_output=True, text=True, check=True, stdin=subprocess.DEVNULL).stdout
+    theirs = subprocess.run(
+        command, capture_output=True, text=True, check=True, stdin=subprocess.DEVNULL
+    ).stdout
     theirs = theirs.replace(" [end of text]", "").strip()
     flags = ["--system", "", "--temp", 0, "--max-tokens", 24]
     ours = tacet.ok("run", "--model", model, *flags, input=prompt).stdout.strip()
@@ -54,7 +66,9 @@ def test_greedy_output_equals_llama_completion(tacet, model, prompt):
 def test_prompt_lookup_does_not_change_what_is_sampled(tacet, model, sampling):
     def run(*args):
         prompt = f"Repeat this text exactly, twice:\n\n{PASSAGE}"
-        return tacet.json("run", "--model", model, "--max-tokens", 70, *sampling, *args, input=prompt)
+        return tacet.json(
+            "run", "--model", model, "--max-tokens", 70, *sampling, *args, input=prompt
+        )
 
     guessing, plain = run(), run("--no-lookup")
     assert guessing["stdout"] == plain["stdout"]

@@ -49,9 +49,15 @@ def test_without_confinement_nothing_runs(tacet, toy, call, message):
 
 
 def test_a_keeper_needs_nothing_that_it_wipes():
-    objects = [next(BUILD.glob(f"CMakeFiles/*/src/os/{name}.c.o")) for name in ("keeper_main", "pages")]
+    objects = [
+        next(BUILD.glob(f"CMakeFiles/*/src/os/{name}.c.o")) for name in ("keeper_main", "pages")
+    ]
     symbols = subprocess.check_output(["nm", *objects], text=True)
-    assert set(re.findall(r" U (\w+)", symbols)) <= {"pages_walk", "pages_zero", "_GLOBAL_OFFSET_TABLE_"}
+    assert set(re.findall(r" U (\w+)", symbols)) <= {
+        "pages_walk",
+        "pages_zero",
+        "_GLOBAL_OFFSET_TABLE_",
+    }
     assert " T keeper_main" in symbols and not re.search(r" [bBdD] ", symbols)
 
 
@@ -79,7 +85,9 @@ def test_the_live_processes_are_closed_to_their_own_user(ordinary, answering):
     user = {"user": NOBODY, "group": NOBODY} if ordinary.user else {}
     with subprocess.Popen(["sleep", "60"], **user) as control:
         for name, pid in {**pids, "control": control.pid}.items():
-            opened = subprocess.run(["dd", f"if=/proc/{pid}/mem", "count=0"], capture_output=True, **user)
+            opened = subprocess.run(
+                ["dd", f"if=/proc/{pid}/mem", "count=0"], capture_output=True, **user
+            )
             assert (opened.returncode == 0) == (name == "control")
         control.kill()
     for name, pid in pids.items():
@@ -106,11 +114,16 @@ def test_a_killed_engine_is_named_and_wiped(tacet, answering, tmp_path, number):
     os.kill(pids["engine"], number)
     process.stdout.read()
     assert process.wait(60) == 1
-    assert re.search("tacet-engine (was killed by SIG(KILL|SEGV)|exited with status 1)", process.stderr.read())
+    assert re.search(
+        "tacet-engine (was killed by SIG(KILL|SEGV)|exited with status 1)", process.stderr.read()
+    )
     report = json.loads((tmp_path / "report").read_text())
     wiped = report["llama_runtime"]["wiped"]
     assert wiped["engine_bytes"] == wiped["engine_bytes_read_back_zero"] > 0
-    assert (report["verdict"], report["process_scan"]["overall_status"]) == ("partial", "inconclusive")
+    assert (report["verdict"], report["process_scan"]["overall_status"]) == (
+        "partial",
+        "inconclusive",
+    )
     assert not report["process_exited_cleanly"]
 
 
@@ -121,7 +134,11 @@ def test_a_killed_engine_is_named_and_wiped(tacet, answering, tmp_path, number):
         (["engine-keeper-2"], "verified", 130),
         (["controller-keeper-1"], "verified", 130),
         (["controller-keeper-1", "controller-keeper-2"], "partial: both of the controller's", 130),
-        (["engine-keeper-1", "engine-keeper-2"], "failed: the engine's memory could not be read", 1),
+        (
+            ["engine-keeper-1", "engine-keeper-2"],
+            "failed: the engine's memory could not be read",
+            1,
+        ),
     ],
 )
 def test_killed_keepers(tacet, answering, victims, verdict, code):
@@ -144,7 +161,9 @@ def test_a_killed_controller_leaves_no_orphan(tacet, answering, engine_hangs):
 
 def traced(tacet, toy, tmp_path, *args):
     trace = ["strace", "-f", "-y", "-s", "1000000", "-o", tmp_path / "trace"]
-    assert tacet.ok("run", "--model", toy, *args, input=SECRET, prefix=trace).stdout == ANSWER + "\n"
+    assert (
+        tacet.ok("run", "--model", toy, *args, input=SECRET, prefix=trace).stdout == ANSWER + "\n"
+    )
     return (tmp_path / "trace").read_text().splitlines()
 
 
@@ -188,13 +207,26 @@ def test_swap_in_clear_is_partial_and_air_gapped_refuses(tacet, toy, with_swap, 
     options = {"input": SECRET, "prefix": with_swap, "env": fake_systemd_run(tmp_path, "exit 1")}
     result = tacet.ok("run", "--model", toy, **options)
     assert re.search("privacy partial: .*swapped to disk.*swapoff", result.stderr)
-    tacet.fails(2, "will not start with swap", "run", "--model", toy, "--mode", "air-gapped", **options)
+    tacet.fails(
+        2, "will not start with swap", "run", "--model", toy, "--mode", "air-gapped", **options
+    )
 
 
 def test_with_swap_a_systemd_scope_is_tried_once(tacet, toy, with_swap, tmp_path):
     script = f'echo "$@" >>{tmp_path}/calls; while [ "$1" != -- ]; do shift; done; shift; exec "$@"'
-    result = tacet.ok("run", "--model", toy, input=SECRET, prefix=with_swap, env=fake_systemd_run(tmp_path, script))
+    result = tacet.ok(
+        "run",
+        "--model",
+        toy,
+        input=SECRET,
+        prefix=with_swap,
+        env=fake_systemd_run(tmp_path, script),
+    )
     probe, restart = (tmp_path / "calls").read_text().splitlines()
-    assert "--user --scope" in probe and "MemorySwapMax=0" in restart and f"run --model {toy}" in restart
+    assert (
+        "--user --scope" in probe
+        and "MemorySwapMax=0" in restart
+        and f"run --model {toy}" in restart
+    )
     # The fake made no cgroup, and the verdict follows what is in force.
     assert result.stdout == ANSWER + "\n" and "privacy partial" in result.stderr

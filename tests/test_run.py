@@ -14,7 +14,9 @@ QUESTION = "What is the capital of France?"
 
 @pytest.mark.parametrize("who", ["tacet", "ordinary"])
 def test_a_real_model_answers_and_the_verdict_goes_aside(who, model, request):
-    result = request.getfixturevalue(who).ok("run", "--model", model, "--temp", "0", input=QUESTION + "\n")
+    result = request.getfixturevalue(who).ok(
+        "run", "--model", model, "--temp", "0", input=QUESTION + "\n"
+    )
     assert "Paris" in result.stdout and "tacet" not in result.stdout
     assert re.fullmatch(r"tacet: privacy verified: \d+ MiB wiped .*\n", result.stderr)
 
@@ -181,7 +183,9 @@ def test_a_character_split_across_tokens_arrives_whole(tacet, tmp_path):
 
 
 def test_no_part_of_a_stop_string_is_shown(tacet, toy):
-    assert tacet.ok("run", "--model", toy, "--stop", "del has sp", input="hi").stdout == "The toy mo\n"
+    assert (
+        tacet.ok("run", "--model", toy, "--stop", "del has sp", input="hi").stdout == "The toy mo\n"
+    )
     assert tacet.ok("run", "--model", toy, "--stop", "lines.!", input="hi").stdout == ANSWER + "\n"
 
 
@@ -192,13 +196,15 @@ def test_a_typed_control_token_is_plain_text(tacet, tmp_path, kind, typed):
     plain = usage(tacet, toy, input="x" * len(typed))["input_tokens"]
     assert plain == len(typed) + 19
     assert usage(tacet, toy, input=typed)["input_tokens"] == plain
-    assert usage(tacet, toy, "--system", typed, input="x") ["input_tokens"] == plain + 11
+    assert usage(tacet, toy, "--system", typed, input="x")["input_tokens"] == plain + 11
 
 
 @pytest.mark.parametrize("kind", [toy_model.KIND.CONTROL, toy_model.KIND.NORMAL])
 def test_reasoning_is_kept_apart(tacet, tmp_path, kind):
     says = ["<think>", "Let me see, then.", "</think>", "\n\n", "Paris"]
-    thinker = toy_model.write(tmp_path / "m.gguf", says, special={"<think>": kind, "</think>": kind})
+    thinker = toy_model.write(
+        tmp_path / "m.gguf", says, special={"<think>": kind, "</think>": kind}
+    )
     result = tacet.ok("run", "--model", thinker, input="hi")
     assert result.stdout == "Paris\n" and "Let me" not in result.stderr
     assert tacet.json("run", "--model", thinker, input="hi")["reasoning"] == "Let me see, then."
@@ -213,13 +219,21 @@ def test_templates(tacet, tmp_path):
     assert tokens(bare) == len("User: hi\n\nAssistant:")
     assert tacet.ok("run", "--model", bare, input="hi").stdout == "Yes\n"
     assert tokens(bare, "--chat-template", "ChatML") == 21
-    assert tokens(bare, "--chat-template", "llama3-instruct") == tokens(bare, "--chat-template", "llama3") > 90
+    assert (
+        tokens(bare, "--chat-template", "llama3-instruct")
+        == tokens(bare, "--chat-template", "llama3")
+        > 90
+    )
 
     template = "{{ '<|im_start|>system\nBe brief<|im_end|>\n' }}"
     tuned = toy_model.write(tmp_path / "tuned.gguf", template=template)
-    assert tokens(tuned) == tokens(tuned, "--system", "12 45678") > tokens(tuned, "--system", "") == 21
+    assert (
+        tokens(tuned) == tokens(tuned, "--system", "12 45678") > tokens(tuned, "--system", "") == 21
+    )
     strange = toy_model.write(tmp_path / "strange.gguf", template="{{ strange }}")
-    tacet.fails(2, "does not know this model's chat template", "run", "--model", strange, input="hi")
+    tacet.fails(
+        2, "does not know this model's chat template", "run", "--model", strange, input="hi"
+    )
 
 
 def test_doctor(tacet, toy):

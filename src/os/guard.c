@@ -109,7 +109,7 @@ __attribute__((noinline, no_sanitize_address)) void scrub_stack(void)
 }
 
 /* The calling convention lets a callee change every register that is cleared here. */
-__attribute__((noipa)) void scrub_registers(void)
+__attribute__((noinline)) void scrub_registers(void)
 {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512f"))

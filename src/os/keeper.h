@@ -15,4 +15,5 @@ struct keeper_plan {
     int tether;
 };
 
-int keeper_main(void *plan);
+/* `argument` is the plan. */
+int keeper_main(void *argument);

@@ -64,7 +64,7 @@ char *spawn_describe(int status)
 bool spawn_and_wait(const char *const *argv, struct buf *out, struct err *e)
 {
     int ends[2];
-    pid_t pid;
+    pid_t pid = 0;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(e, "cannot start %s", argv[0]);
     struct spawn plan = { argv, NULL, { SPAWN_NULL, out ? ends[1] : SPAWN_NULL, SPAWN_NULL }, 3 };
