@@ -27,7 +27,7 @@ endfunction()
 tacet_folder(base yyjson PkgConfig::sodium PkgConfig::utf8proc)
 tacet_folder(os tacet_base PkgConfig::seccomp)
 tacet_folder(config tacet_base)
-tacet_folder(model tacet_os tacet_config PkgConfig::curl)
+tacet_folder(model tacet_os tacet_config PkgConfig::curl PkgConfig::crypto)
 
 tacet_folder(session tacet_model)
 tacet_folder(cli tacet_session PkgConfig::edit)

@@ -6,7 +6,8 @@ pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(edit REQUIRED IMPORTED_TARGET libedit)
-pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.85)
+pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 
 # A library that pkg-config knows as `package`, else one built from `sources`.
 function(packaged_or_built name package headers)

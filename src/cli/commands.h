@@ -8,3 +8,5 @@ MUST bool command_run(struct app *app, struct err *e);
 MUST bool command_chat(struct app *app, struct err *e);
 
 MUST bool command_doctor(struct app *app, struct err *e);
+
+extern const struct command model_commands[];

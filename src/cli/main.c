@@ -12,6 +12,7 @@ static const struct command commands[] = {
     { "chat", "Hold a private conversation", .run = command_chat },
 
     { "doctor", "Check the set-up, and what this machine can promise", .run = command_doctor },
+    { "model", "List, fetch, add and remove models", .subcommands = model_commands },
     { 0 },
 };
 

@@ -3,6 +3,7 @@
 static const struct role roles[] = {
     { "chat", role_chat },
     { "inspect", role_inspect },
+    { "import", role_import },
 };
 
 int main(int argc, char **argv)

@@ -4,5 +4,9 @@
 #include "os/worker_side.h"
 
 MUST bool role_chat(struct channel *channel, yyjson_val *plan, struct err *e);
+/* Imports safetensors. `files` maps a repository's names to paths, and `weights` lists those that
+ * hold tensors; without it the settings are only checked. `output` and `scratch` lie in `folder`.
+ * Sends "converting" and "quantizing" with `done` and `total`, then "done". */
+MUST bool role_import(struct channel *channel, yyjson_val *plan, struct err *e);
 /* Checks the GGUF file at `path`, if the plan has one, and answers with facts about it. */
 MUST bool role_inspect(struct channel *channel, yyjson_val *plan, struct err *e);

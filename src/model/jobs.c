@@ -19,3 +19,18 @@ bool job_probe(struct err *e)
     SCOPED(json_free) yyjson_doc *facts = NULL;
     return job_inspect(NULL, &facts, e);
 }
+
+bool job_import(struct node plan, const struct progress *progress, struct err *e)
+{
+    SCOPED(worker_release) struct worker worker = { 0 };
+    TRY(worker_start(&worker, engine, "import", e) && worker_send(&worker, plan, e));
+    for (;;) {
+        SCOPED(json_free) yyjson_doc *message = NULL;
+        TRY(worker_receive(&worker, interrupt_fd(), &message, e));
+        if (message_is(message, "done"))
+            return true;
+        yyjson_val *root = yyjson_doc_get_root(message);
+        progress->show(message_is(message, "quantizing") ? "Quantizing" : "Converting",
+                       (uint64_t)json_int(root, "done"), (uint64_t)json_int(root, "total"), false);
+    }
+}

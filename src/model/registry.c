@@ -5,7 +5,7 @@
 #include "model/jobs.h"
 #include "model/store.h"
 
-static const char starter[] = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0";
+const char starter_model[] = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0";
 
 static char *copy_of(const char *text_or_null)
 {
@@ -97,7 +97,7 @@ static bool by_default(const struct config *config, const struct models *models,
         if (!(*found)->embedder)
             return true;
     return fail_setup(e, "there is no chat model yet. For a small one, run: tacet model pull %s",
-                      starter);
+                      starter_model);
 }
 
 bool model_find(const struct config *config, const char *id_or_null, struct model *out,

@@ -3,6 +3,9 @@
 
 #include "config/config.h"
 
+/* What to pull for a first try. */
+extern const char starter_model[];
+
 /* Starts as { 0 }. The texts in `settings` are borrowed from the config. */
 struct model {
     char *id, *name, *path;

@@ -121,19 +121,19 @@ bool store_add(const struct config *config, struct entry entry, struct err *e)
     return save(config, store.entries, store.count + (at == store.count), e);
 }
 
-void store_delete_folder(const char *path)
+void store_clear_folder(const char *path, const char *kept_or_null)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return;
     DIR *folder = must_have(fdopendir(fd));
     for (const struct dirent *file; (file = readdir(folder));)
-        unlinkat(fd, file->d_name, 0);
+        if (!kept_or_null || !slice_starts(slice_of(file->d_name), slice_of(kept_or_null)))
+            unlinkat(fd, file->d_name, 0);
     closedir(folder);
-    rmdir(path);
 }
 
-bool store_remove(const struct config *config, const char *id, struct err *e)
+bool store_remove(const struct config *config, const char *id, bool *deleted, struct err *e)
 {
     SCOPED(fd_close) int lock = -1;
     SCOPED(store_free) struct store store = { 0 };
@@ -143,11 +143,12 @@ bool store_remove(const struct config *config, const char *id, struct err *e)
             continue;
         entry->id = NULL;
         TRY(save(config, store.entries, store.count, e));
+        *deleted = entry->folder != NULL;
         if (!entry->folder)
             return true;
         SCOPED(free_scoped) char *folder = store_path(config, entry->folder);
-        store_delete_folder(folder);
-        return access(folder, F_OK) != 0 || fail(e, "cannot delete %s", folder);
+        store_clear_folder(folder, NULL);
+        return rmdir(folder) == 0 || errno == ENOENT || fail_errno(e, "cannot delete %s", folder);
     }
     return fail_setup(e, "%s is in the config file; to remove it, edit %s", id, config->path);
 }
@@ -193,9 +194,27 @@ bool site_open(const struct config *config, const char *model_name, void (*on_wa
     }
 }
 
+static bool sync_files(const struct site *site, struct err *e)
+{
+    DIR *folder = opendir(site->work);
+    bool synced = folder != NULL;
+    for (const struct dirent *file; synced && (file = readdir(folder));) {
+        if (file->d_name[0] == '.')
+            continue;
+        SCOPED(fd_close) int fd = openat(site->lock, file->d_name, O_RDONLY | O_CLOEXEC);
+        synced = fd >= 0 && fchmod(fd, 0600) == 0 && fsync(fd) == 0;
+    }
+    synced = synced || fail_errno(e, "cannot write the model in %s", site->work);
+    if (folder)
+        closedir(folder);
+    return synced;
+}
+
 bool site_finish(const struct site *site, struct err *e)
 {
-    store_delete_folder(site->folder);
+    store_clear_folder(site->work, "model");
+    TRY(sync_files(site, e));
+    store_clear_folder(site->folder, NULL);
     if (fsync(site->lock) < 0 || rename(site->work, site->folder) < 0)
         return fail_errno(e, "cannot create %s", site->folder);
     return file_sync_parent(site->folder, e);

@@ -31,22 +31,22 @@ char *entry_path(const struct config *config, const struct entry *entry);
  * as the id. */
 MUST bool store_add(const struct config *config, struct entry entry, struct err *e);
 /* Forgets a model and deletes its folder, if it has one. */
-MUST bool store_remove(const struct config *config, const char *id, struct err *e);
+MUST bool store_remove(const struct config *config, const char *id, bool *deleted, struct err *e);
 
 /* The place where one process at a time builds a model. */
 struct site {
     char *name;   /* as an entry's `folder` */
     char *folder; /* where the finished files belong */
     char *work;   /* for unfinished ones; it outlives a failure, so that a download can resume */
-    int lock;
+    int lock;     /* a descriptor of `work` */
 };
 
 /* Waits until no other process has the site of `model_name`, after calling `on_wait` if one does.
  * Call site_close() after a failure too. */
 MUST bool site_open(const struct config *config, const char *model_name, void (*on_wait)(void),
                     struct site *out, struct err *e);
-/* Makes `work` the model's folder, durably. */
+/* Makes `work` the model's folder, durably, with only the files named model*. */
 MUST bool site_finish(const struct site *site, struct err *e);
 void site_close(struct site *site);
-/* Deletes a folder of the store, with the files in it. */
-void store_delete_folder(const char *path);
+/* Deletes the files in a folder of the store, but for those whose names start with `kept`. */
+void store_clear_folder(const char *path, const char *kept_or_null);
