@@ -97,7 +97,7 @@ static const struct {
 static void products(void **state)
 {
     (void)state;
-    static const int64_t tokens[] = { 1, 2, 3, 4, 5, 6, 7, 16, 270 };
+    static const int64_t tokens[] = { 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 270 };
     for (size_t t = 0; t < COUNT(types); t++) {
         int64_t columns = ggml_blck_size(types[t].type) == 256 ? 512 : 352;
         for (size_t n = 0; n < COUNT(tokens); n++) {
@@ -112,8 +112,9 @@ static void products(void **state)
 static void products_of_extreme_values(void **state)
 {
     (void)state;
-    for (size_t t = 0; t < COUNT(types); t++) {
-        tensor *weights = noise(types[t].type, 256, 32, 1), *input = floats(256, 2, 1);
+    for (size_t n = 0; n < 2 * COUNT(types); n++) {
+        size_t t = n / 2;
+        tensor *weights = noise(types[t].type, 256, 32, 1), *input = floats(256, n % 2 ? 2 : 20, 1);
         float values[256 * 32];
         for (size_t i = 0; i < COUNT(values); i++)
             values[i] = i % 256 == 0 ? 0 : i / 256 % 2 ? 1 : -1;

@@ -13,7 +13,6 @@
 #include <math.h>
 
 enum {
-    FEW_TOKENS = 16,
     STRANDS = 8,
     PROMPT_QUERIES = 192, /* In one job: enough to repay the unpacking of a block. */
     CELL_BYTES = 4096,    /* The most of a cell that one job reads, so that blocks fit the cache. */

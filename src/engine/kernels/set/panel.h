@@ -11,6 +11,7 @@ enum {
     BLOCK = 32,  /* Columns come in multiples of this. */
     CHUNK = 256, /* The most columns in a panel of bytes. */
     FLOAT_CHUNK = 128,
+    FEW_TOKENS = 16, /* Up to here, a token gets the same result as it would alone. */
     TILE_TOKENS = 6,
     BYTE_TILE_TOKENS = LANES == 16 ? 6 : 4,
     FLOAT_TILE_WIDTH = LANES == 16 ? 4 : 2,
@@ -28,10 +29,20 @@ union panel {
 
 /* One chunk of one token, rounded to bytes as ggml rounds it. */
 struct activations {
-    int8_t bytes[CHUNK];
-    uint32_t start[CHUNK / 16]; /* Each group's dot_start(). */
-    float scale[CHUNK / BLOCK]; /* Of each block, or only of the whole chunk. */
-    float sum[CHUNK / BLOCK];   /* Of each block's bytes. */
+    _Alignas(BLOCK) int8_t bytes[CHUNK];
+    uint32_t start[CHUNK / 16];            /* Each group's dot_start(). */
+    float scale[CHUNK / BLOCK];            /* Of each block, or only of the whole chunk. */
+    float sum[CHUNK / BLOCK];              /* Of each block's bytes. */
+    union {                                /* For stream.c. */
+        int32_t lane_start[CHUNK / BLOCK]; /* An eighth of what cancels a block's zero point. */
+        int16_t sums_of_16[CHUNK / 16];
+    };
+};
+
+/* One token's way through a matrix. */
+struct route {
+    const char *in; /* Its first chunk. */
+    float *out;
 };
 
 /* How a type of weights meets the activations. */
@@ -58,6 +69,22 @@ struct format {
     enum scheme_id scheme;
     int zero;
 };
+
+/* Calls with size as a constant. A loop would do, but it compiles many times slower. */
+#define WITH_CONSTANT_SIZE(tokens, most, call)                                                     \
+    do {                                                                                           \
+        SIZE_CASE(1, tokens, most, call)                                                           \
+        SIZE_CASE(2, tokens, most, call)                                                           \
+        SIZE_CASE(3, tokens, most, call)                                                           \
+        SIZE_CASE(4, tokens, most, call)                                                           \
+        SIZE_CASE(5, tokens, most, call)                                                           \
+        SIZE_CASE(6, tokens, most, call)                                                           \
+    } while (0)
+#define SIZE_CASE(n, tokens, most, call)                                                           \
+    if ((n) <= (most) && (tokens) == (n)) {                                                        \
+        enum { size = (n) };                                                                       \
+        call;                                                                                      \
+    }
 
 #define format_of IN_SET(format_of)
 #define quantize_chunk IN_SET(quantize_chunk)

@@ -4,14 +4,9 @@
 #include "panel.h"
 #include "prefetch.h"
 #include "set.h"
+#include "stream.h"
 
 enum { BATCH_TOKENS = 264 }; /* Enough to repay the unpacking, and whole tiles. */
-
-/* One token's way through a matrix. */
-struct route {
-    const char *in; /* Its first chunk. */
-    float *out;
-};
 
 struct batch {
     const char *matrix;
@@ -245,6 +240,19 @@ static void multiply_item(const struct product *p, struct workspace *w, int64_t 
     store_sums(p, w, item);
 }
 
+/* The two streams are the halves of the matrix, which share a row if there is an odd number. */
+static void stream_item(const struct product *p, int64_t item)
+{
+    const struct batch *batch = &p->batches[item / p->panels];
+    const int64_t rows = p->weights->ne[1], half = divide_up(rows, 2);
+    const struct streams streams = {
+        batch->matrix,     p->weights->nb[1],
+        p->weights->ne[0], span_part(half, item % p->panels, p->panels),
+        rows - half,       p->input_step
+    };
+    multiply_streams(p->weights->type, &streams, batch->routes, batch->tokens);
+}
+
 static void run(const struct thread *thread, const struct ggml_tensor *node)
 {
     struct arena arena = arena_of(thread);
@@ -254,8 +262,13 @@ static void run(const struct thread *thread, const struct ggml_tensor *node)
     if (!p.format->is_float)
         quantize_input(&p, thread);
     ggml_barrier(thread->pool);
-    for (int64_t item; (item = share_take(p.shares, thread)) >= 0;)
-        multiply_item(&p, &p.workspaces[thread->index], item);
+    const int64_t tokens = node->op == GGML_OP_MUL_MAT_ID ? node->ne[2] : p.inputs;
+    for (int64_t item; (item = share_take(p.shares, thread)) >= 0;) {
+        if (tokens <= FEW_TOKENS && !p.format->is_float)
+            stream_item(&p, item);
+        else
+            multiply_item(&p, &p.workspaces[thread->index], item);
+    }
 }
 
 const struct kernel product_kernel = { takes, scratch_size, run };

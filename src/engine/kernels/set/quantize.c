@@ -58,7 +58,12 @@ void quantize_chunk(const struct format *format, const float *values, int64_t co
             _mm_storeu_si64(&out->start[2 * b], starts);
         else
             out->start[b] = (uint32_t)_mm_extract_epi32(starts, 2);
+        __m128i sums = _mm_madd_epi16(pair_sums, _mm_set1_epi16(1));
         if (scheme.minimums)
-            out->sum[b] = _mm_cvtepi32_ps(_mm_madd_epi16(pair_sums, _mm_set1_epi16(1)))[2];
+            out->sum[b] = _mm_cvtepi32_ps(sums)[2];
+        if (scheme.block_scale)
+            out->lane_start[b] = _mm_extract_epi32(sums, 2) * -(format->zero / 8);
+        else
+            _mm_storeu_si32(&out->sums_of_16[2 * b], _mm_packs_epi32(sums, sums));
     }
 }

@@ -183,6 +183,13 @@ INLINE floats dot_finish(words sum, bool wide)
     return to_floats(sum);
 }
 
+/* Adds the products of 32 bytes to eight sums. */
+INLINE __m256i dot32(__m256i sums, __m256i weights, __m256i activations, bool wide)
+{
+    (void)wide;
+    return _mm256_dpbusd_epi32(sums, weights, activations);
+}
+
 #else
 
 INLINE __m256i first_lanes(int64_t count)
@@ -267,12 +274,17 @@ INLINE words widen_pairs(raw pairs)
     return (words)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 }
 
+INLINE words wide_products(raw w, raw a)
+{
+    return widen_pairs(_mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8(a, w)));
+}
+
 INLINE words dot_step(words sum, words weights, words activations, bool wide)
 {
     raw w = (raw)weights;
     raw a = (raw)activations;
     if (wide)
-        sum += widen_pairs(_mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8(a, w)));
+        sum += wide_products(w, a);
     else
         sum = (words)_mm256_add_epi16((raw)sum, _mm256_maddubs_epi16(w, a));
     /* Stops the compiler from reordering the sum into a tree, which does not fit the registers. */
@@ -283,6 +295,13 @@ INLINE words dot_step(words sum, words weights, words activations, bool wide)
 INLINE floats dot_finish(words sum, bool wide)
 {
     return to_floats(wide ? sum : widen_pairs((raw)sum));
+}
+
+INLINE __m256i dot32(__m256i sums, __m256i weights, __m256i activations, bool wide)
+{
+    if (wide) /* No zero point, so nothing to cancel. */
+        return (raw)wide_products(weights, activations);
+    return _mm256_add_epi32(sums, (raw)widen_pairs(_mm256_maddubs_epi16(weights, activations)));
 }
 
 #endif

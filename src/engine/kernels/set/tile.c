@@ -50,22 +50,6 @@ INLINE void byte_tile(struct scheme scheme, const union panel *panel, int64_t co
                                    : mul_add(sums[t][v], splat(in[t]->scale[0]), out[t][v]);
 }
 
-/* Calls with size as a constant. A loop would do, but it compiles many times slower. */
-#define WITH_CONSTANT_SIZE(tokens, most, call)                                                     \
-    do {                                                                                           \
-        SIZE_CASE(1, tokens, most, call)                                                           \
-        SIZE_CASE(2, tokens, most, call)                                                           \
-        SIZE_CASE(3, tokens, most, call)                                                           \
-        SIZE_CASE(4, tokens, most, call)                                                           \
-        SIZE_CASE(5, tokens, most, call)                                                           \
-        SIZE_CASE(6, tokens, most, call)                                                           \
-    } while (0)
-#define SIZE_CASE(n, tokens, most, call)                                                           \
-    if ((n) <= (most) && (tokens) == (n)) {                                                        \
-        enum { size = (n) };                                                                       \
-        call;                                                                                      \
-    }
-
 #define BYTE_TILES(id)                                                                             \
     static void tiles_##id(const union panel *panel, int64_t columns, const void *const in[],      \
                            int64_t tokens, floats out[][PANEL_WIDTH])                              \

@@ -1,10 +1,7 @@
-/* Unpacks each of ggml's types of weights into a panel. The structs are GGUF's block layouts. */
+/* Unpacks each of ggml's types of weights into a panel. */
+#include "blocks.h"
 #include "columns.h"
 #include "panel.h"
-
-#define FIELD(block, type, field) ((block) + offsetof(struct type, field))
-
-enum { NIBBLES = 0x0f0f0f0f, EACH_BYTE = 0x01010101 };
 
 INLINE floats low_half(words x)
 {
@@ -67,11 +64,6 @@ INLINE void store_block(union panel *panel, int64_t block, int vector, const wor
         panel->bytes[8 * block + i][vector] = weights[i];
 }
 
-struct q4_0 {
-    uint16_t scale;
-    uint8_t nibbles[16];
-};
-
 static void unpack_q4_0(const char *row, size_t stride, int64_t columns, union panel *panel, int v)
 {
     for (int64_t b = 0; b < columns / BLOCK; b++, row += sizeof(struct q4_0)) {
@@ -81,11 +73,6 @@ static void unpack_q4_0(const char *row, size_t stride, int64_t columns, union p
         store_block(panel, b, v, weights);
     }
 }
-
-struct q5_0 {
-    uint16_t scale;
-    uint8_t fifth_bits[4], nibbles[16];
-};
 
 static void unpack_q5_0(const char *row, size_t stride, int64_t columns, union panel *panel, int v)
 {
@@ -99,11 +86,6 @@ static void unpack_q5_0(const char *row, size_t stride, int64_t columns, union p
     }
 }
 
-struct q8_0 {
-    uint16_t scale;
-    int8_t bytes[32];
-};
-
 static void unpack_q8_0(const char *row, size_t stride, int64_t columns, union panel *panel, int v)
 {
     for (int64_t b = 0; b < columns / BLOCK; b++, row += sizeof(struct q8_0)) {
@@ -116,12 +98,6 @@ static void unpack_q8_0(const char *row, size_t stride, int64_t columns, union p
         store_block(panel, b, v, weights);
     }
 }
-
-/* Q4_K and Q5_K begin with two factors, and with eight scales and eight minimums of six bits. */
-struct k_head {
-    uint16_t scale_factor, minimum_factor;
-    uint8_t packed[12];
-};
 
 INLINE void unpack_k_head(const char *row, size_t stride, float zero, union panel *panel, int v)
 {
@@ -142,11 +118,6 @@ INLINE void unpack_k_head(const char *row, size_t stride, float zero, union pane
     }
 }
 
-struct q4_k {
-    struct k_head head;
-    uint8_t nibbles[4][32]; /* Two blocks each. */
-};
-
 static void unpack_q4_k(const char *row, size_t stride, int64_t columns, union panel *panel, int v)
 {
     (void)columns;
@@ -161,12 +132,6 @@ static void unpack_q4_k(const char *row, size_t stride, int64_t columns, union p
         }
     }
 }
-
-struct q5_k {
-    struct k_head head;
-    uint8_t fifth_bits[32]; /* Bit b belongs to block b. */
-    uint8_t nibbles[4][32];
-};
 
 static void unpack_q5_k(const char *row, size_t stride, int64_t columns, union panel *panel, int v)
 {
@@ -186,13 +151,6 @@ static void unpack_q5_k(const char *row, size_t stride, int64_t columns, union p
         }
     }
 }
-
-struct q6_k {
-    uint8_t nibbles[2][2][32]; /* [h][p] holds blocks 4h + p and 4h + p + 2. */
-    uint8_t top_bits[2][32];   /* [h] holds two bits each of blocks 4h to 4h + 3. */
-    int8_t scales[16];
-    uint16_t factor;
-};
 
 static void unpack_q6_k(const char *row, size_t stride, int64_t columns, union panel *panel, int v)
 {
