@@ -45,6 +45,9 @@ static bool has_avx2(void)
 
 static bool has_avx512(void)
 {
+#ifdef EMULATED_AVX512
+    return has_avx2();
+#endif
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
            __builtin_cpu_supports("avx512vnni");

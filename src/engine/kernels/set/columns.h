@@ -31,7 +31,7 @@ INLINE void load_columns4(const char *row, size_t stride, words out[4])
     raw rows[4];
     UNROLL
     for (int i = 0; i < 4; i++, row = next_row(row, stride)) {
-#ifdef __AVX512VNNI__
+#ifdef AVX512
         raw x = _mm512_castsi128_si512(load16(row));
         x = _mm512_inserti32x4(x, load16(row + 4 * stride), 1);
         x = _mm512_inserti32x4(x, load16(row + 8 * stride), 2);
@@ -46,7 +46,7 @@ INLINE void load_columns4(const char *row, size_t stride, words out[4])
 /* The same for 32 bytes of the rows. */
 INLINE void load_columns8(const char *row, size_t stride, words out[8])
 {
-#ifdef __AVX512VNNI__
+#ifdef AVX512
     raw first[4], second[4];
     UNROLL
     for (int i = 0; i < 4; i++, row = next_row(row, stride)) {

@@ -250,7 +250,7 @@ static void stream_item(const struct product *p, int64_t item)
         p->weights->ne[0], span_part(half, item % p->panels, p->panels),
         rows - half,       p->input_step
     };
-    multiply_streams(p->weights->type, &streams, batch->routes, batch->tokens);
+    streamer_of(p->weights->type)(&streams, batch->routes, batch->tokens);
 }
 
 static void run(const struct thread *thread, const struct ggml_tensor *node)
@@ -264,7 +264,7 @@ static void run(const struct thread *thread, const struct ggml_tensor *node)
     ggml_barrier(thread->pool);
     const int64_t tokens = node->op == GGML_OP_MUL_MAT_ID ? node->ne[2] : p.inputs;
     for (int64_t item; (item = share_take(p.shares, thread)) >= 0;) {
-        if (tokens <= FEW_TOKENS && !p.format->is_float)
+        if (tokens <= FEW_TOKENS && streamer_of(p.weights->type))
             stream_item(&p, item);
         else
             multiply_item(&p, &p.workspaces[thread->index], item);

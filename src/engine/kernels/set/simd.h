@@ -4,12 +4,16 @@
 
 #include "../node.h"
 
+#ifdef EMULATED_AVX512 /* For the tests, on processors that lack it. */
+#include EMULATED_AVX512
+#else
 #include <immintrin.h>
+#endif
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 
-#ifdef __AVX512VNNI__
+#ifdef AVX512
 #define IN_SET(name) avx512_##name
 #define X86(name) _mm512_##name
 enum { LANES = 16 };
@@ -85,7 +89,7 @@ INLINE __m256i load32(const void *from)
     return _mm256_loadu_si256(from);
 }
 
-#ifdef __AVX512VNNI__
+#ifdef AVX512
 
 INLINE __mmask16 first_lanes(int64_t count)
 {
@@ -172,9 +176,13 @@ INLINE __m128i dot_start(__m128i pair_sums, int zero)
 INLINE words dot_step(words sum, words weights, words activations, bool wide)
 {
     (void)wide;
+#ifdef EMULATED_AVX512
+    return (words)_mm512_dpbusd_epi32((raw)sum, (raw)weights, (raw)activations);
+#else
     /* With the intrinsic, GCC 12 copies the sum to another register and back at every step. */
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(activations));
     return sum;
+#endif
 }
 
 INLINE floats dot_finish(words sum, bool wide)

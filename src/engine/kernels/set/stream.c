@@ -35,24 +35,14 @@ INLINE __m256i nibbles_at(const char *from)
            each_byte(0x0f);
 }
 
-INLINE __m256i fifth_bits_at(const char *from)
-{
-    const int64_t each = 0x0101010101010101;
-    const __m256i bit = _mm256_set1_epi64x((int64_t)0x8040201008040201);
-    __m256i flags =
-        _mm256_shuffle_epi8(word_at(from), _mm256_setr_epi64x(0, each, 2 * each, 3 * each));
-    return _mm256_cmpeq_epi8(flags & bit, bit) & each_byte(16);
-}
-
 INLINE bool has_small_blocks(enum ggml_type type)
 {
-    return type == GGML_TYPE_Q4_0 || type == GGML_TYPE_Q5_0 || type == GGML_TYPE_Q8_0;
+    return type == GGML_TYPE_Q4_0 || type == GGML_TYPE_Q8_0;
 }
 
 INLINE size_t size_of(enum ggml_type type)
 {
     return type == GGML_TYPE_Q4_0   ? sizeof(struct q4_0)
-           : type == GGML_TYPE_Q5_0 ? sizeof(struct q5_0)
            : type == GGML_TYPE_Q8_0 ? sizeof(struct q8_0)
            : type == GGML_TYPE_Q4_K ? sizeof(struct q4_k)
            : type == GGML_TYPE_Q5_K ? sizeof(struct q5_k)
@@ -65,8 +55,6 @@ INLINE __m256i weights_at(enum ggml_type type, const char *at, int b)
     switch (type) {
     case GGML_TYPE_Q4_0:
         return nibbles_at(FIELD(at, q4_0, nibbles));
-    case GGML_TYPE_Q5_0:
-        return nibbles_at(FIELD(at, q5_0, nibbles)) | fifth_bits_at(FIELD(at, q5_0, fifth_bits));
     case GGML_TYPE_Q8_0:
         return load32(FIELD(at, q8_0, bytes)) ^ each_byte(WIDE_ZERO);
     case GGML_TYPE_Q4_K:
@@ -107,30 +95,30 @@ INLINE struct k_scales k_scales_at(enum ggml_type type, const char *at)
         __m256 factor = half_at(FIELD(at, q6_k, factor));
         return (struct k_scales){ scales, scales, factor, factor * 32 };
     }
-    uint32_t p[3];
-    memcpy(p, FIELD(at, k_head, packed), sizeof p);
-    uint64_t scales = (p[0] & 0x3f3f3f3f) | (uint64_t)((p[2] & NIBBLES) | (p[0] >> 2 & 0x30303030))
-                                                << 32;
-    uint64_t minimums =
-        (p[1] & 0x3f3f3f3f) | (uint64_t)((p[2] >> 4 & NIBBLES) | (p[1] >> 2 & 0x30303030)) << 32;
-    __m128i each = _mm_cvtsi64_si128((int64_t)minimums);
-    return (struct k_scales){ _mm256_broadcastsi128_si256(
-                                  _mm_cvtepu8_epi16(_mm_cvtsi64_si128((int64_t)scales))),
-                              _mm256_cvtepu8_epi16(_mm_unpacklo_epi8(each, each)), half_at(at),
-                              half_at(FIELD(at, k_head, minimum_factor)) };
+    /* Bytes 0 to 7 of each half become the scales, and bytes 8 to 15 the minimums. */
+    const __m256i head = _mm256_broadcastsi128_si256(load16(at));
+    const __m256i low = _mm256_srlv_epi32(_mm256_shuffle_epi32(head, 0xed),
+                                          _mm256_setr_epi32(0, 0, 0, 4, 0, 0, 0, 4));
+    const __m256i high = _mm256_srli_epi32(_mm256_shuffle_epi32(head, 0xa5), 2);
+    const __m256i bytes = (low & _mm256_set1_epi64x(0x0f0f0f0f3f3f3f3f)) |
+                          (high & _mm256_set1_epi64x(0x3030303000000000));
+    const int64_t first = 0x0009000900080008, next = 0x0002000200020002;
+    const __m256i twice =
+        _mm256_setr_epi64x(first, first + next, first + 2 * next, first + 3 * next);
+    return (struct k_scales){ bytes, _mm256_shuffle_epi8(bytes, twice | _mm256_set1_epi16(-0x8000)),
+                              half_at(at), half_at(FIELD(at, k_head, minimum_factor)) };
 }
 
 /* Block b's scales, one for each pair of its weights. */
 INLINE __m256i block_scales(enum ggml_type type, __m256i scales, int b)
 {
-    const bool halves = type == GGML_TYPE_Q6_K;
-    const int first = halves ? b % 4 * 2 : b;
-    if (halves)
-        scales =
-            b < 4 ? _mm256_permute4x64_epi64(scales, 0x44) : _mm256_permute4x64_epi64(scales, 0xee);
-    return _mm256_shuffle_epi8(
-        scales, _mm256_set_m128i(_mm_set1_epi16((int16_t)(0x0100 + 0x0202 * (first + halves))),
-                                 _mm_set1_epi16((int16_t)(0x0100 + 0x0202 * first))));
+    if (type != GGML_TYPE_Q6_K)
+        return _mm256_shuffle_epi8(scales, _mm256_set1_epi16((int16_t)(b - 0x8000)));
+    const int16_t low = (int16_t)(0x0100 + 0x0404 * (b % 4)), high = (int16_t)(low + 0x0202);
+    return _mm256_shuffle_epi8(b < 4 ? _mm256_permute4x64_epi64(scales, 0x44)
+                                     : _mm256_permute4x64_epi64(scales, 0xee),
+                               _mm256_setr_epi16(low, low, low, low, low, low, low, low, high, high,
+                                                 high, high, high, high, high, high));
 }
 
 INLINE void add_chunk(enum ggml_type type, const char *at, const struct activations *const in[],
@@ -209,19 +197,18 @@ INLINE void multiply_rows(enum ggml_type type, const struct streams *s, int64_t 
     }
 
 STREAMS_OF(Q4_0)
-STREAMS_OF(Q5_0)
 STREAMS_OF(Q8_0)
 STREAMS_OF(Q4_K)
 STREAMS_OF(Q5_K)
 STREAMS_OF(Q6_K)
 
-void multiply_streams(enum ggml_type type, const struct streams *s, const struct route *routes,
-                      int64_t tokens)
+/* Q5_0's fifth bits are cheaper to place in a panel. */
+streamer *streamer_of(enum ggml_type type)
 {
-    static __typeof__(&streams_Q4_0) const streams[GGML_TYPE_COUNT] = {
-        [GGML_TYPE_Q4_0] = streams_Q4_0, [GGML_TYPE_Q5_0] = streams_Q5_0,
-        [GGML_TYPE_Q8_0] = streams_Q8_0, [GGML_TYPE_Q4_K] = streams_Q4_K,
-        [GGML_TYPE_Q5_K] = streams_Q5_K, [GGML_TYPE_Q6_K] = streams_Q6_K,
+    static streamer *const streamers[GGML_TYPE_COUNT] = {
+        [GGML_TYPE_Q4_0] = streams_Q4_0, [GGML_TYPE_Q8_0] = streams_Q8_0,
+        [GGML_TYPE_Q4_K] = streams_Q4_K, [GGML_TYPE_Q5_K] = streams_Q5_K,
+        [GGML_TYPE_Q6_K] = streams_Q6_K,
     };
-    streams[type](s, routes, tokens);
+    return streamers[type];
 }

@@ -16,8 +16,9 @@ struct streams {
     size_t chunk_step; /* Bytes from one of a token's struct activations to the next. */
 };
 
-#define multiply_streams IN_SET(multiply_streams)
+typedef void streamer(const struct streams *s, const struct route *routes, int64_t tokens);
 
-/* For any quantized type that format_of() knows. */
-void multiply_streams(enum ggml_type type, const struct streams *s, const struct route *routes,
-                      int64_t tokens);
+#define streamer_of IN_SET(streamer_of)
+
+/* NULL for a type that goes through panels whatever the number of tokens. */
+streamer *streamer_of(enum ggml_type type);
