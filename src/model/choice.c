@@ -46,13 +46,18 @@ static struct quantization_name quantization_of(const char *path)
     return found;
 }
 
-/* Lower is better; SIZE_MAX does not suit. */
-static size_t rank(const char *quantization, const char *wanted, bool alone)
+/* Some publishers put a word of their own first, as in UD-Q4_K_XL. */
+static bool is_wanted(const char *path, const char *quantization, const char *wanted)
 {
-    if (*wanted) /* Some publishers put a word of their own first, as in UD-Q4_K_XL. */
-        return strcmp(quantization, strchr(wanted, '-') ? strrchr(wanted, '-') + 1 : wanted) == 0
-                   ? 0
-                   : SIZE_MAX;
+    const char *dash = strrchr(wanted, '-');
+    return strcmp(quantization, dash ? dash + 1 : wanted) == 0 && strcasestr(path, wanted);
+}
+
+/* Lower is better; SIZE_MAX does not suit. */
+static size_t rank(const char *path, const char *quantization, const char *wanted, bool alone)
+{
+    if (*wanted)
+        return is_wanted(path, quantization, wanted) ? 0 : SIZE_MAX;
     for (size_t i = 0; i < COUNT(preferred); i++)
         if (strcmp(quantization, preferred[i]) == 0)
             return i;
@@ -87,7 +92,7 @@ bool choose_gguf(const struct hub *hub, const char *wanted, struct choice *out, 
         if (!starts_model(file->path))
             continue;
         struct quantization_name quantization = quantization_of(file->path);
-        size_t place = rank(quantization.text, wanted, models == 1);
+        size_t place = rank(file->path, quantization.text, wanted, models == 1);
         buf_printf(offered, " %.60s",
                    *quantization.text ? quantization.text : basename(file->path));
         /* Of two with the same quantization, the one with the plainer name. */

@@ -10,10 +10,17 @@
 enum { INDEX_LIMIT = 16 << 20, MOST_SHARDS = 500 };
 
 static const char *const setting_files[] = {
-    "config.json",           "generation_config.json",    "tokenizer.json",
-    "tokenizer_config.json", "chat_template.jinja",       "chat_template.json",
-    "modules.json",          "sentence_bert_config.json", "config_sentence_transformers.json",
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "modules.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
     "1_Pooling/config.json",
+    "README.md",
 };
 
 bool quantization_read(const char *text, struct quantization_name *out, struct err *e)

@@ -49,7 +49,6 @@ static bool find_pulled(const struct config *config, const struct pull *pull, st
 {
     SCOPED(store_free) struct store store = { 0 };
     const char *wanted = pull->quantization.text;
-    wanted = strchr(wanted, '-') ? strrchr(wanted, '-') + 1 : wanted;
     TRY(store_load(config, &store, e));
     for (const struct entry *entry = store.entries; entry < store.entries + store.count; entry++) {
         const char *repository = json_text(entry->source, "repository");
@@ -158,7 +157,7 @@ static bool choose(struct pull *pull, struct choice *choice, struct err *e)
     const char *wanted = pull->quantization.text;
     TRY(choose_gguf(&pull->hub, wanted, choice, &offered, e));
     if (choice->count) {
-        pull->quantization = choice->quantization;
+        pull->quantization = *wanted ? pull->quantization : choice->quantization;
         return true;
     }
     if (hub_find(&pull->hub, "model.safetensors") ||

@@ -7,9 +7,9 @@
 
 const char starter_model[] = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0";
 
-static char *copy_of(const char *text_or_null)
+static char *copy_of(const char *text)
 {
-    return text_or_null ? must_have(strdup(text_or_null)) : NULL;
+    return must_have(strdup(text));
 }
 
 void model_free(struct model *model)
@@ -31,7 +31,8 @@ bool models_load(const struct config *config, struct models *out, struct err *e)
         const struct config_model *m = &config->models[i];
         out->list[out->count++] =
             (struct model){ copy_of(m->id), copy_of(m->name), copy_of(m->model_path),
-                            copy_of(m->description), .settings = m->settings };
+                            m->description ? copy_of(m->description) : NULL,
+                            .settings = m->settings };
     }
     for (size_t i = 0; i < store.count; i++) {
         const struct entry *m = &store.entries[i];

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/stamp.h"
+#include "base/text.h"
 
 enum { FORMAT_VERSION = 1, REGISTRY_LIMIT = 64 << 20, READABLE_LENGTH = 80 };
 
@@ -62,7 +63,7 @@ bool store_load(const struct config *config, struct store *out, struct err *e)
     *out = (struct store){ 0 };
     if (!file_read(path, REGISTRY_LIMIT, &text, e))
         return errno == ENOENT || fail_as_setup(e);
-    if (!json_parse(buf_slice(&text), path, &out->doc, e))
+    if (!json_parse(text_without_bom(buf_slice(&text)), path, &out->doc, e))
         return fail_as_setup(e);
     return read_entries(out, e) || fail_within(e, "%s", path) || fail_as_setup(e);
 }

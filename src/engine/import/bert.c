@@ -24,10 +24,8 @@ static const struct constraint pooling_constraints[] = {
 /* Normalize changes no angle, and vectors are compared by their angle. */
 static bool check_modules(const struct import *import, struct err *e)
 {
-    static const struct constraint no_prompt[] = { { "default_prompt_name", "[]" }, { 0 } };
-    yyjson_val *modules = NULL, *module, *general = NULL;
-    TRY(source_json(import, "modules.json", &modules, e) &&
-        source_json(import, "config_sentence_transformers.json", &general, e));
+    yyjson_val *modules = NULL, *module;
+    TRY(source_json(import, "modules.json", &modules, e));
     size_t i, n;
     yyjson_arr_foreach (modules, i, n, module) {
         const char *type = json_text(module, "type"), *dot = type ? strrchr(type, '.') : NULL;
@@ -35,7 +33,7 @@ static bool check_modules(const struct import *import, struct err *e)
                      strcmp(dot, ".Normalize") != 0))
             return refuse(e, "the module %.100s", type ? type : "without a type");
     }
-    return settings_check(general, no_prompt, e);
+    return true;
 }
 
 static bool add_pooling(const struct import *import, struct err *e)
@@ -117,7 +115,8 @@ bool bert_layout(struct import *import, struct err *e)
     TRY(settings_check(import->config, constraints, e) && layout_begin(import, &shape, e) &&
         setting_count(import->config, "type_vocab_size", MOST_TOKEN_TYPES, &token_types, e) &&
         setting_real(import->config, "layer_norm_eps", &epsilon, e) && check_modules(import, e) &&
-        add_pooling(import, e) && read_length(import, shape.positions, &length, e));
+        add_pooling(import, e) && read_length(import, shape.positions, &length, e) &&
+        prefixes_write(import, e));
     if (shape.width % shape.heads)
         return fail_setup(e, "the model's num_attention_heads must divide hidden_size");
     layout_count(import, "context_length", length);

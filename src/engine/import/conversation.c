@@ -60,7 +60,7 @@ static bool write_tokens(const struct import *import, struct vocabulary *vocabul
                     setting(generation, "eos_token_id") ? generation : import->config, e));
     if (!ends.count)
         return fail_setup(e, "the model names no eos_token, so no answer would end");
-    for (size_t i = 0; i < ends.count; i++)
+    for (size_t i = 0; i < COUNT(end_keys) && i < ends.count; i++)
         gguf_set_val_u32(import->out, end_keys[i], (uint32_t)ends.ids[i]);
     if (!vocabulary->adds_first)
         gguf_set_val_u32(import->out, "tokenizer.ggml.bos_token_id",
@@ -79,6 +79,16 @@ static const char *template_in(yyjson_val *settings)
     return json_text(settings, "chat_template");
 }
 
+/* Jinja reads CRLF as LF. */
+static void write_template(const struct import *import, const char *template)
+{
+    SCOPED(buf_free) struct buf text = { 0 };
+    for (const char *c = template; *c; c++)
+        if (c[0] != '\r' || c[1] != '\n')
+            buf_add(&text, (struct slice){ (const uint8_t *)c, 1 });
+    gguf_set_val_str(import->out, "tokenizer.chat_template", buf_text(&text));
+}
+
 bool conversation_write(const struct import *import, struct vocabulary *vocabulary, struct err *e)
 {
     yyjson_val *settings = NULL, *separate = NULL;
@@ -89,6 +99,6 @@ bool conversation_write(const struct import *import, struct vocabulary *vocabula
     template = template ? template : template_in(separate);
     template = template ? template : template_in(settings);
     if (template)
-        gguf_set_val_str(import->out, "tokenizer.chat_template", template);
+        write_template(import, template);
     return write_tokens(import, vocabulary, settings, e);
 }

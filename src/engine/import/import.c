@@ -19,10 +19,7 @@ static const struct architecture {
 
 /* One with a single `type` is written in one pass. For a mixture, libllama picks each tensor's
  * type, and reads an exact copy to do so. */
-#define MIXTURE(name)                                                                              \
-    {                                                                                              \
-#name, LLAMA_FTYPE_MOSTLY_##name, GGML_TYPE_COUNT                                          \
-    }
+#define MIXTURE GGML_TYPE_COUNT
 static const struct quantization {
     const char *name;
     enum llama_ftype file_type;
@@ -32,13 +29,13 @@ static const struct quantization {
     { "F16", LLAMA_FTYPE_MOSTLY_F16, GGML_TYPE_F16 },
     { "BF16", LLAMA_FTYPE_MOSTLY_BF16, GGML_TYPE_BF16 },
     { "Q8_0", LLAMA_FTYPE_MOSTLY_Q8_0, GGML_TYPE_Q8_0 },
-    MIXTURE(Q6_K),
-    MIXTURE(Q5_K_M),
-    MIXTURE(Q5_K_S),
-    MIXTURE(Q5_0),
-    MIXTURE(Q4_K_M),
-    MIXTURE(Q4_K_S),
-    MIXTURE(Q4_0),
+    { "Q6_K", LLAMA_FTYPE_MOSTLY_Q6_K, MIXTURE },
+    { "Q5_K_M", LLAMA_FTYPE_MOSTLY_Q5_K_M, MIXTURE },
+    { "Q5_K_S", LLAMA_FTYPE_MOSTLY_Q5_K_S, MIXTURE },
+    { "Q5_0", LLAMA_FTYPE_MOSTLY_Q5_0, MIXTURE },
+    { "Q4_K_M", LLAMA_FTYPE_MOSTLY_Q4_K_M, MIXTURE },
+    { "Q4_K_S", LLAMA_FTYPE_MOSTLY_Q4_K_S, MIXTURE },
+    { "Q4_0", LLAMA_FTYPE_MOSTLY_Q4_0, MIXTURE },
 };
 
 static struct channel *controller;
@@ -123,8 +120,8 @@ static bool write_model(struct import *import, yyjson_val *plan,
                         const struct quantization *quantization, struct err *e)
 {
     const char *output = json_text(plan, "output"), *exact = json_text(plan, "scratch");
-    bool mixed = quantization->type == GGML_TYPE_COUNT;
-    gguf_set_val_str(import->out, "general.name", json_text(plan, "name"));
+    bool mixed = quantization->type == MIXTURE;
+    gguf_set_val_str(import->out, "general.name", import->name);
     gguf_set_val_u32(import->out, "general.quantization_version", GGML_QNT_VERSION);
     if (!mixed)
         gguf_set_val_u32(import->out, "general.file_type", quantization->file_type);
@@ -138,7 +135,8 @@ bool role_import(struct channel *channel, yyjson_val *plan, struct err *e)
     const struct quantization *quantization = NULL;
     controller = channel;
     TRY(start(setting(plan, "files"), json_text(plan, "folder"), e));
-    struct import import = { .files = setting(plan, "files"), .out = gguf_init_empty() };
+    struct import import = { json_text(plan, "name"), setting(plan, "files"),
+                             .out = gguf_init_empty() };
     TRY(find_quantization(json_text(plan, "quantization"), &quantization, e) &&
         lay_out(&import, e));
     TRY(!setting(plan, "weights") || write_model(&import, plan, quantization, e));

@@ -23,6 +23,7 @@ struct tensor {
 };
 
 struct import {
+    const char *name;
     yyjson_val *files; /* the path of each file, by its name in the repository */
     yyjson_val *config;
     const char *architecture; /* GGUF's name for it */
@@ -71,6 +72,9 @@ void layout_add(struct import *import, const char *source, const char *name, str
 /* llama.c and bert.c: each records the settings and the vocabulary, and lists the tensors. */
 MUST bool llama_layout(struct import *import, struct err *e);
 MUST bool bert_layout(struct import *import, struct err *e);
+
+/* prefixes.c: records what goes before an embedder's queries and passages, or empty texts. */
+MUST bool prefixes_write(const struct import *import, struct err *e);
 
 /* safetensors.c: finds every tensor in the files that the array `names` lists. */
 MUST bool safetensors_locate(struct import *import, yyjson_val *names, struct err *e);

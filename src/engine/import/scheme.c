@@ -1,8 +1,7 @@
 #include "engine/import/vocabulary.h"
 
-#define SPLIT(regex)                                                                               \
-    "Split pattern=" regex " behavior=Isolated; ByteLevel add_prefix_space=false "                 \
-                           "use_regex=false; "
+#define THEN_BYTES "ByteLevel add_prefix_space=false use_regex=false; "
+#define SPLIT(regex) "Split pattern=" regex " behavior=Isolated; " THEN_BYTES
 #define WORDS_AND(numbers)                                                                         \
     "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|" numbers                          \
     "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
