@@ -77,7 +77,15 @@ def toy_llama(toy):
 
 
 def toy_bert():
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "owl", "##s"]
+    tokens = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        *(f"[unused{n}]" for n in range(100)),
+        "owl",
+        "##s",
+    ]
     rows = {"word": len(tokens), "position": 32, "token_type": 2}
     shapes = {f"embeddings.{name}_embeddings.weight": (n, WIDTH) for name, n in rows.items()}
     parts = [f"attention.self.{name}" for name in ("query", "key", "value")]
