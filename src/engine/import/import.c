@@ -93,7 +93,8 @@ static bool lay_out(struct import *import, struct err *e)
 {
     TRY(source_json(import, "config.json", &import->config, e));
     if (!import->config)
-        return fail_setup(e, "there is no config.json beside the weights");
+        return fail_setup(
+            e, "there is no config.json, which a model in safetensors has beside its weights");
     const char *name = yyjson_get_str(yyjson_arr_get(setting(import->config, "architectures"), 0));
     for (size_t i = 0; name && i < COUNT(architectures); i++) {
         import->architecture = architectures[i].gguf_name;
