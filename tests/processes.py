@@ -29,7 +29,7 @@ def children(parent, name):
     )
 
 
-def family(controller):
+def family(controller, children=children):
     """The six processes of a session, by role."""
     (engine,) = wait_for(lambda: children(controller, "tacet-engine"))
     found = {"controller": controller, "engine": engine}
