@@ -50,4 +50,7 @@ target_link_libraries(tacet PRIVATE tacet_cli)
 add_executable(tacet-engine src/engine/main.c)
 target_link_libraries(tacet-engine PRIVATE tacet_engine)
 
+add_executable(tacet-nvml src/nvml/main.c)
+target_link_libraries(tacet-nvml PRIVATE ${CMAKE_DL_LIBS})
+
 add_subdirectory(tests EXCLUDE_FROM_ALL)

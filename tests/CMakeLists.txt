@@ -2,6 +2,16 @@
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 add_custom_target(checks)
+
+# Libraries that stand in for a GPU's driver. The hardening flags would forbid loading them.
+file(GLOB stand_ins CONFIGURE_DEPENDS stand_ins/*.c)
+foreach(source ${stand_ins})
+  get_filename_component(name ${source} NAME_WE)
+  add_library(${name} MODULE ${source})
+  add_dependencies(checks ${name})
+  set_target_properties(${name} PROPERTIES PREFIX "" LINK_OPTIONS "" COMPILE_OPTIONS "-Wall;-Wextra")
+endforeach()
+
 if(NOT cmocka_FOUND)
   return()
 endif()

@@ -15,7 +15,8 @@ SANITIZER_EXIT = 97
 
 
 class Tacet:
-    def __init__(self, home, user=None):
+    def __init__(self, home, user=None, program=BUILD / "bin/tacet"):
+        self.program = program
         self.home = Path(home)
         self.user = user
 
@@ -33,7 +34,7 @@ class Tacet:
             options = {"user": self.user, "group": self.user, "extra_groups": [], **options}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(
-            [*map(str, prefix), BUILD / "bin/tacet", *map(str, args)],
+            [*map(str, prefix), self.program, *map(str, args)],
             env=environment,
             encoding="utf-8",
             errors="surrogateescape",

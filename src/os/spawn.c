@@ -2,15 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/stamp.h"
+
+enum { MOST_OUTPUT = 16 << 20, DYING_US = 200000 };
 
 /* Goes by way of high numbers, so that placing one descriptor cannot overwrite another's source. */
 static int arrange_fds(const struct spawn *plan, posix_spawn_file_actions_t *actions)
@@ -61,25 +68,66 @@ char *spawn_describe(int status)
     return text_format("was killed by SIG%s", name ? name : "RT");
 }
 
-bool spawn_and_wait(const char *const *argv, struct buf *out, struct err *e)
+static bool readable_by(int fd, int64_t deadline)
+{
+    for (int64_t left; (left = deadline - monotonic_us()) > 0;)
+        if (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1,
+                 left > 1000000 ? 1000 : (int)(left / 1000) + 1) > 0)
+            return true;
+    return false;
+}
+
+/* Says whether the end of the output came in time, and within the limit. */
+static bool read_until(int fd, int64_t deadline, struct buf *out)
+{
+    for (size_t start = out->n; out->n - start <= MOST_OUTPUT && readable_by(fd, deadline);) {
+        ssize_t n = read(fd, buf_room(out, PIPE_BUF), PIPE_BUF);
+        if (n <= 0)
+            return n == 0;
+        buf_grew(out, (size_t)n);
+    }
+    return false;
+}
+
+bool spawn_until(const char *const *argv, const char *const *environment, int64_t deadline,
+                 struct buf *out, struct err *e)
 {
     int ends[2];
     pid_t pid = 0;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(e, "cannot start %s", argv[0]);
-    struct spawn plan = { argv, NULL, { SPAWN_NULL, out ? ends[1] : SPAWN_NULL, SPAWN_NULL }, 3 };
+    SCOPED(fd_close) int output = ends[0];
+    struct spawn plan = {
+        argv, environment, { SPAWN_NULL, out ? ends[1] : SPAWN_NULL, SPAWN_NULL }, 3
+    };
     bool started = spawn_start(&plan, &pid, e);
     fd_close(&ends[1]);
-    bool read = started && (!out || fd_read(ends[0], 16 << 20, argv[0], out, e));
-    fd_close(&ends[0]);
     TRY(started);
+    SCOPED(fd_close) int ended = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (ended < 0 || (out && !read_until(output, deadline, out)) || !readable_by(ended, deadline)) {
+        kill(-pid, SIGKILL);
+        if (readable_by(ended, monotonic_us() + DYING_US))
+            spawn_reap(pid);
+        return fail(e, "%s did not finish within its limits of time and output", argv[0]);
+    }
     int status = spawn_reap(pid);
     SCOPED(free_scoped) char *ending = spawn_describe(status);
-    return read && (status == 0 || fail(e, "%s %s", argv[0], ending));
+    return status == 0 || fail(e, "%s %s", argv[0], ending);
+}
+
+bool spawn_and_wait(const char *const *argv, struct buf *out, struct err *e)
+{
+    return spawn_until(argv, NULL, INT64_MAX, out, e);
 }
 
 char *own_program_path(void)
 {
     char *path = realpath("/proc/self/exe", NULL);
     return path ? path : text_format("%s", (const char *)getauxval(AT_EXECFN));
+}
+
+char *sibling_program_path(const char *name)
+{
+    SCOPED(free_scoped) char *self = own_program_path();
+    return text_format("%s/%s", dirname(self), name);
 }

@@ -25,5 +25,10 @@ char *spawn_describe(int status);
 /* Runs a tool without input and appends its standard output to `out`, which may be NULL. Fails
  * unless it exits with 0. */
 MUST bool spawn_and_wait(const char *const *argv, struct buf *out, struct err *e);
-/* For the caller to free. */
+/* The same, with `environment` as in a plan. At `deadline`, by monotonic_us(), the tool is killed
+ * and this fails, even if the tool is stuck in a driver. */
+MUST bool spawn_until(const char *const *argv, const char *const *environment, int64_t deadline,
+                      struct buf *out, struct err *e);
+/* This program, and one that lies beside it. For the caller to free. */
 char *own_program_path(void);
+char *sibling_program_path(const char *name);

@@ -1,6 +1,5 @@
 #include "os/worker.h"
 
-#include <libgen.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -71,8 +70,7 @@ static bool receive_guard(struct worker *w, struct err *e)
 
 static bool spawn_worker(struct worker *w, const char *role, struct err *e)
 {
-    SCOPED(free_scoped) char *self = own_program_path();
-    SCOPED(free_scoped) char *path = text_format("%s/%s", dirname(self), w->program);
+    SCOPED(free_scoped) char *path = sibling_program_path(w->program);
     int channel[2] = { -1, -1 }, tether[2] = { -1, -1 };
     bool paired = (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 &&
                    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, tether) == 0) ||

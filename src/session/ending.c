@@ -60,11 +60,14 @@ void ending_wipe_engine(struct engine *engine, const struct markers *markers, st
                    evidence_before(worker, markers, &out->engine, &scanned, &(struct err){ 0 });
     if (answers && out->gpu.used)
         clear_gpu(worker, out);
+    if (out->gpu.used)
+        vram_before(worker->pid, &out->vram);
     count_buffers(worker, scanned, out);
     evidence_after(worker, answers ? EXIT_MS : 0, markers, &out->engine);
     out->status = worker->status;
     out->keeper_bytes = worker->bytes_wiped;
     out->released = out->started && worker_dismiss_keepers(worker);
+    vram_after(&out->vram); /* Until now the keepers held the engine's mappings of the device. */
 }
 
 /* As after `export Q=...; echo "$Q" | tacet run`. The copy that the shell has is out of reach. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/evidence.h"
+#include "os/vram.h"
 #include "session/engine.h"
 
 /* The first turn's markers and the latest turn's each take one slot of every kind. */
@@ -21,6 +22,7 @@ struct ending {
         bool used, cleared;
         int64_t buffers, buffers_that_held_data, bytes_cleared, bytes_read_back_zero;
     } gpu;
+    struct vram vram;
 
     bool marked[MARKERS_MOST];
     struct scan controller_live, controller_after;

@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include "base/measured.h"
 #include "base/stamp.h"
 #include "os/confine.h"
 #include "os/machine.h"
@@ -10,21 +11,6 @@
 #include "session/capabilities.h"
 
 enum { REPORT_FORMAT = 1, SECCOMP_FILTERING = 2 };
-
-static void put_unmeasured(struct node parent, const char *key, const char *reason)
-{
-    struct node value = put_object(parent, key);
-    put_text(value, "status", "not_measured");
-    put_text(value, "reason", reason);
-}
-
-static void put_bytes(struct node parent, const char *key, int64_t bytes, const char *why_not)
-{
-    if (bytes < 0)
-        put_unmeasured(parent, key, why_not);
-    else
-        put_int(parent, key, bytes);
-}
 
 static void put_phase(struct node phases, const char *name, const char *process, const char *status,
                       const struct scan *scan, const struct ending *ending)
@@ -167,7 +153,7 @@ static void put_runtime(struct node runtime, struct node operations,
     put_bytes(ram, "before_bytes", ending->resident_bytes, "the engine had already ended");
     put_bytes(ram, "after_bytes", ending->released ? 0 : -1,
               "its memory was not seen to be released");
-    put_unmeasured(runtime, "vram", "no GPU was used");
+    vram_write(&ending->vram, runtime, "vram");
     put_wiped(put_object(runtime, "wiped"), ending);
     put_steps(runtime, operations, ending);
     put_confinement(put_object(runtime, "confinement"), ending);
