@@ -163,7 +163,7 @@ class Guest:
         self.secret = letters(SECRET_LETTERS)
         prompt = PROMPT.format(self.secret).encode()
         self.areas["RAM"][self.page : self.page + len(prompt)] = prompt
-        self.ok(f"rm -rf /state /out; mkdir /state; chown {user} /state")
+        self.ok(f"rm -rf /state /out /err; mkdir /state; chown {user} /state")
         become = f"/usr/bin/setpriv --reuid={user} --regid={user} --clear-groups"
         job = f"echo 0 >{CGROUP}/cgroup.procs; TACET_HOME=/state exec {become} {command}"
         return int(self.ok(f"({job}) </planted/prompt >/out 2>/err & echo $!"))

@@ -67,6 +67,8 @@ def guest(tmp_path_factory, public, toy, endless):
     try:
         guest.boot()
         guest.ok(f"TOY={toy} ENDLESS={endless}")
+        # Read by no job, the libraries stay cached when one is pushed out.
+        guest.ok(f"echo hello | TACET_HOME=/warm {RUN}")
         yield guest
     finally:
         guest.close()
