@@ -46,13 +46,22 @@ bool(fail_errno)(struct err *e, const char *format, ...)
 
 bool(fail_within)(struct err *e, const char *format, ...)
 {
+    enum cause cause = e->cause;
     DESCRIBE(e->kind, e->text);
+    e->cause = cause;
+    return false;
+}
+
+bool(fail_because)(enum cause cause, struct err *e, const char *format, ...)
+{
+    DESCRIBE(cause == CAUSE_UNKNOWN ? FAILED_SETUP : FAILED_WORK, NULL);
+    e->cause = cause;
     return false;
 }
 
 bool(fail_interrupted)(struct err *e)
 {
-    *e = (struct err){ FAILED_INTERRUPTED, "interrupted" };
+    *e = (struct err){ FAILED_INTERRUPTED, .text = "interrupted" };
     return false;
 }
 

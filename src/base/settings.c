@@ -13,6 +13,7 @@ const struct settings default_settings = {
     .chat_context_turn_limit = MOST_TOKENS,
     .chat_template = "auto",
     .temperature = 0.3,
+    .top_p = 0.95,
     .prompt_lookup = true,
 };
 
@@ -31,6 +32,9 @@ const struct field settings_fields[] = {
     { SETTING(chat_template, FIELD_TEXT) },
     { SETTING(system, FIELD_TEXT) },
     { SETTING(temperature, FIELD_REAL), .min = 0, .max = 5 },
+    { SETTING(top_p, FIELD_REAL), .min = 0, .max = 1 },
+    { SETTING(frequency_penalty, FIELD_REAL), .min = -2, .max = 2 },
+    { SETTING(presence_penalty, FIELD_REAL), .min = -2, .max = 2 },
     { SETTING(kernels, FIELD_CHOICE), .choices = kernel_names },
     { SETTING(prompt_lookup, FIELD_BOOL) },
     { 0 },

@@ -12,7 +12,7 @@ struct settings {
     int64_t chat_context_token_budget, chat_context_turn_limit;
     const char *chat_template;
     const char *system; /* NULL for the model's own, if it has one */
-    double temperature;
+    double temperature, top_p, frequency_penalty, presence_penalty;
     int kernels;
     bool prompt_lookup;
 };

@@ -84,3 +84,24 @@ struct size_text size_text(uint64_t bytes)
         snprintf(out.text, sizeof out.text, "%.*f %s", value < 10, value, units[unit]);
     return out;
 }
+
+int32_t utf8_take(struct slice *s)
+{
+    int32_t code = s->p[0];
+    utf8proc_ssize_t n = code < 0x80 ? 1 : utf8proc_iterate(s->p, (utf8proc_ssize_t)s->n, &code);
+    s->p += n > 0 ? n : 1;
+    s->n -= n > 0 ? (size_t)n : 1;
+    return n > 0 ? code : 0xfffd;
+}
+
+bool is_written_without_spaces(int32_t code)
+{
+    static const int32_t ranges[][2] = { { 0xe00, 0x109f },  { 0x1780, 0x17ff },
+                                         { 0x3005, 0x3007 }, { 0x3040, 0x30ff },
+                                         { 0x3400, 0x9fff }, { 0xf900, 0xfaff },
+                                         { 0xff66, 0xff9f }, { 0x20000, 0x323af } };
+    for (size_t i = 0; i < COUNT(ranges) && code >= ranges[i][0]; i++)
+        if (code <= ranges[i][1])
+            return true;
+    return false;
+}

@@ -17,3 +17,7 @@ struct size_text {
     char text[24];
 };
 struct size_text size_text(uint64_t bytes);
+/* Removes the first character of `s`, which must not be empty. A stray byte gives U+FFFD. */
+int32_t utf8_take(struct slice *s);
+/* Han, kana, Thai, Lao, Khmer, Myanmar and Tibetan. */
+bool is_written_without_spaces(int32_t code);

@@ -1,0 +1,169 @@
+#include "ledger/bundle.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "ledger/hook.h"
+#include "ledger/skeleton.h"
+#include "ledger/tree.h"
+
+enum { BUNDLE_FORMAT = 1 };
+
+static int by_number(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* Leaves `seqs` in order. */
+static bool add_bases(const struct records *records, struct buf *seqs, struct err *e)
+{
+    SCOPED(buf_free) struct buf text = { 0 };
+    SCOPED(line_free) struct line line = { 0 };
+    size_t asked = seqs->n / sizeof(int64_t);
+    qsort(seqs->p, asked, sizeof(int64_t), by_number);
+    for (size_t i = 0; i < seqs->n / sizeof(int64_t); i++) {
+        int64_t seq = ((const int64_t *)seqs->p)[i];
+        TRY(records_fetch(records, seq, &text, e) && line_parse(&line, buf_slice(&text), e));
+        int64_t base = skeleton_base(line.root);
+        if (base > 0 && base < seq && !bsearch(&base, seqs->p, asked, sizeof base, by_number))
+            buf_add(seqs, (struct slice){ (const uint8_t *)&base, sizeof base });
+    }
+    qsort(seqs->p, seqs->n / sizeof(int64_t), sizeof(int64_t), by_number);
+    return true;
+}
+
+static bool put_proofs(const char *folder, const struct records *records, const struct buf *seqs,
+                       struct checkpoint checkpoint, struct node list, struct err *e)
+{
+    SCOPED(free_scoped) char *tree = text_format("%s/%s", folder, ANCHOR_TREE);
+    SCOPED(fd_close) int fd = open(tree, O_RDONLY | O_CLOEXEC);
+    SCOPED(buf_free) struct buf text = { 0 };
+    const int64_t *seq = (const int64_t *)seqs->p;
+    for (size_t i = 0, count; i < seqs->n / sizeof *seq; i++) {
+        struct hash path[TREE_HEIGHT];
+        if (i && seq[i] == seq[i - 1])
+            continue;
+        TRY(records_fetch(records, seq[i], &text, e));
+        if (!tree_file_path(fd, seq[i] - 1, checkpoint.size, path, &count) ||
+            !tree_path_leads_to(checkpoint.root, checkpoint.size, seq[i] - 1,
+                                tree_leaf(buf_slice(&text)), path, count))
+            return fail(e, "record %" PRId64 " is not part of that checkpoint", seq[i]);
+        struct node proof = put_object(list, NULL);
+        put_slice(proof, "line", buf_slice(&text));
+        struct node steps = put_array(proof, "path");
+        for (size_t step = 0; step < count; step++)
+            put_text(steps, NULL, hex_of(path[step]).text);
+    }
+    return true;
+}
+
+bool bundle_make(struct ledger *ledger, struct buf *seqs, struct slice checkpoint, struct node out,
+                 struct err *e)
+{
+    SCOPED(records_close) struct records records = { 0 };
+    SCOPED(anchor_free) struct anchor anchor = { 0 };
+    SCOPED(buf_free) struct buf key = { 0 };
+    TRY(records_lock(&records, ledger->folder, true, e) && add_bases(&records, seqs, e));
+    bool proved = false, signed_now = false;
+    for (int distrust_tree = 0; distrust_tree < 2 && !proved; distrust_tree++) {
+        TRY(anchor_sign(ledger->folder, &records, distrust_tree, &anchor, e));
+        signed_now |= anchor.fresh;
+        struct checkpoint against = anchor.checkpoint;
+        if (checkpoint.n && !note_open(checkpoint, &anchor.key, &against, e))
+            return fail_within(e, "the given checkpoint");
+        buf_truncate(&key, 0);
+        note_key_write(&anchor.key, &key);
+        put_int(out, "format", BUNDLE_FORMAT);
+        put_slice(out, "public_key", buf_slice(&key));
+        put_slice(out, "checkpoint", checkpoint.n ? checkpoint : buf_slice(&anchor.note));
+        proved = put_proofs(ledger->folder, &records, seqs, against, put_array(out, "records"), e);
+    }
+    records_close(&records);
+    anchor.fresh = signed_now;
+    /* The hook reports on standard error, and its failure takes nothing from the proof. */
+    (void)!hook_run(ledger->hook, &anchor, &(struct err){ 0 });
+    return proved;
+}
+
+static bool fetch(const void *proofs, int64_t seq, struct buf *line, struct err *e)
+{
+    size_t i, n;
+    yyjson_val *proof;
+    yyjson_arr_foreach ((yyjson_val *)proofs, i, n, proof) {
+        if (line_seq(json_slice(proof, "line")) != seq)
+            continue;
+        buf_truncate(line, 0);
+        buf_add(line, json_slice(proof, "line"));
+        return true;
+    }
+    return fail(e, "the bundle lacks record %" PRId64 ", which its skeleton copies from", seq);
+}
+
+static bool check_proof(yyjson_val *proof, struct checkpoint checkpoint, struct line *line,
+                        struct err *e)
+{
+    struct slice text = json_slice(proof, "line");
+    struct hash path[TREE_HEIGHT];
+    size_t count = 0;
+    yyjson_val *steps = yyjson_obj_get(proof, "path");
+    TRY(line_check(line, text, e));
+    while (count < TREE_HEIGHT &&
+           hash_from_hex(slice_of(yyjson_get_str(yyjson_arr_get(steps, count))), &path[count]))
+        count++;
+    return (count == yyjson_arr_size(steps) &&
+            tree_path_leads_to(checkpoint.root, checkpoint.size, line->mark.seq - 1,
+                               tree_leaf(text), path, count)) ||
+           fail(e, "its path does not lead to the checkpoint");
+}
+
+static bool check_anchor(yyjson_val *bundle, const struct trust *trust, struct checkpoint *own,
+                         struct findings *out, struct err *e)
+{
+    struct checkpoint witness;
+    if (json_int(bundle, "format") != BUNDLE_FORMAT || !json_text(bundle, "checkpoint"))
+        return fail(e, "it is not a bundle of format %d", BUNDLE_FORMAT);
+    if (trust->key)
+        out->key = *trust->key;
+    else if (!note_key_read(json_slice(bundle, "public_key"), &out->key, e))
+        return fail_within(e, "the bundle's public_key");
+    if (!note_open(json_slice(bundle, "checkpoint"), &out->key, own, e))
+        return fail_within(e, "the bundle's checkpoint");
+    if (!trust->checkpoint.n)
+        return true;
+    if (!note_open(trust->checkpoint, &out->key, &witness, e))
+        return fail_within(e, "the given checkpoint");
+    out->witnessed_records = witness.size;
+    return (witness.size == own->size && hash_equal(witness.root, own->root)) ||
+           fail(e, "the bundle leads to another checkpoint than the given one; ask for one made "
+                   "with 'tacet log prove --checkpoint'");
+}
+
+bool bundle_verify(yyjson_val *bundle, const struct trust *trust, struct findings *out,
+                   struct node records, struct err *e)
+{
+    size_t i, n;
+    yyjson_val *proof, *proofs = yyjson_obj_get(bundle, "records");
+    SCOPED(line_free) struct line line = { 0 };
+    SCOPED(skeletons_free) struct skeletons skeletons = { fetch, .source = proofs };
+    const struct skeleton *skeleton;
+    struct checkpoint checkpoint;
+    *out = (struct findings){ 0 };
+    TRY(check_anchor(bundle, trust, &checkpoint, out, e));
+    int64_t before = 0;
+    yyjson_arr_foreach (proofs, i, n, proof) {
+        struct slice text = json_slice(proof, "line");
+        if (!check_proof(proof, checkpoint, &line, e) ||
+            !(line.mark.seq > before || fail(e, "it is repeated or out of order")) ||
+            (line_is(text, "snapshot") && !skeletons_expand(&skeletons, line.root, &skeleton, e))) {
+            out->first_bad_record = line_seq(text);
+            return fail_within(e, "record %" PRId64 " is bad", out->first_bad_record);
+        }
+        before = line.mark.seq;
+        put_copy(records, NULL, line.root);
+        out->records++;
+    }
+    out->signed_records = checkpoint.size;
+    return out->records || fail(e, "the bundle holds no records");
+}

@@ -1,0 +1,71 @@
+#include "ledger/search.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+const char *record_subject(yyjson_val *record)
+{
+    return (const char *)json_slice(record, json_text(record, "session") ? "session" : "corpus").p;
+}
+
+bool record_collect(void *context, yyjson_val *record, struct slice text, struct err *e)
+{
+    (void)text, (void)e;
+    int64_t seq = json_int(record, "seq");
+    buf_add(context, (struct slice){ (const uint8_t *)&seq, sizeof seq });
+    return true;
+}
+
+static bool walk(const struct records *records, const struct search *search, struct err *e)
+{
+    SCOPED(cursor_free) struct cursor c = { records, .end = records->end };
+    SCOPED(line_free) struct line line = { 0 };
+    struct slice subject = slice_of(search->subject);
+    TRY(search->from_seq <= 1 || records_find(records, search->from_seq, &c.at, e));
+    while (cursor_next(&c, e)) {
+        if ((search->type && !line_is(c.line, search->type)) ||
+            (subject.n && slice_find(c.line, subject) == c.line.n))
+            continue;
+        if (!line_parse(&line, c.line, e))
+            return fail_within(e, "record %" PRId64 " is bad", line_seq(c.line));
+        if (slice_starts(slice_of(record_subject(line.root)), subject))
+            TRY(search->visit(search->context, line.root, c.line, e));
+    }
+    return !c.failed;
+}
+
+struct sighting {
+    struct buf id;
+    int64_t first_seq;
+};
+
+static bool sight(void *context, yyjson_val *record, struct slice text, struct err *e)
+{
+    (void)text;
+    struct sighting *seen = context;
+    if (!seen->first_seq) {
+        buf_add_text(&seen->id, record_subject(record));
+        seen->first_seq = json_int(record, "seq");
+    }
+    return strcmp(buf_text(&seen->id), record_subject(record)) == 0 ||
+           fail_setup(e, "several ids start like that; give more of it");
+}
+
+bool search_records(const struct records *records, const struct search *search, struct err *e)
+{
+    if (!search->subject)
+        return walk(records, search, e);
+    SCOPED(free_scoped) char *prefix = text_format("%s", search->subject);
+    for (char *c = prefix; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    struct sighting seen = { 0 };
+    bool unique = !*prefix || walk(records, &(struct search){ NULL, prefix, 0, sight, &seen }, e);
+    SCOPED(buf_free) struct buf id = seen.id;
+    TRY(unique);
+    if (!id.n)
+        return fail_unknown(e, "the ledger has no session or corpus with that id");
+    struct search exact = *search;
+    exact.subject = buf_text(&id);
+    exact.from_seq = search->from_seq > seen.first_seq ? search->from_seq : seen.first_seq;
+    return walk(records, &exact, e);
+}

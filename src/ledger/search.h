@@ -1,0 +1,21 @@
+/* Going through the records, without checking them. */
+#pragma once
+
+#include "ledger/records.h"
+
+struct search {
+    const char *type;    /* NULL for any */
+    const char *subject; /* a session's or corpus's id, or a unique prefix of one; NULL for any */
+    int64_t from_seq;
+    /* `text` is the line that `record` was parsed from. */
+    bool (*visit)(void *context, yyjson_val *record, struct slice text, struct err *e);
+    void *context;
+};
+
+/* Visits the matches, oldest first. A subject that no record has, or several, is a set-up failure.
+ */
+MUST bool search_records(const struct records *records, const struct search *search, struct err *e);
+/* The id of the session or corpus that a record is about, or "". */
+const char *record_subject(yyjson_val *record);
+/* A `visit` that appends the seq, as an int64_t, to the struct buf in `context`. */
+bool record_collect(void *context, yyjson_val *record, struct slice text, struct err *e);
