@@ -1,0 +1,66 @@
+#include "vault/vault.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/stamp.h"
+
+/* Keys lie outside vault/, so that a backup can take the ciphertext without them. */
+static const struct {
+    const char *folder, *suffix;
+} places[] = {
+    [PLACE_LIVE] = { "vault/live", ".json" },
+    [PLACE_ENDED] = { "vault/ended", ".json" },
+    [PLACE_REPORTS] = { "vault/reports", ".json" },
+    [PLACE_OBJECTS] = { "vault/objects", "" },
+    [PLACE_KEYS] = { "keys", "" },
+};
+
+char *vault_path(const struct vault *vault, enum place place, const char *id)
+{
+    return text_format("%s/%s%s%s%s", vault->state, places[place].folder, id ? "/" : "",
+                       id ? id : "", id ? places[place].suffix : "");
+}
+
+static char *lock_path(const struct vault *vault)
+{
+    return text_format("%s/vault/lock", vault->state);
+}
+
+bool vault_exists(const struct vault *vault)
+{
+    SCOPED(free_scoped) char *path = vault_path(vault, PLACE_OBJECTS, NULL);
+    return access(path, F_OK) == 0;
+}
+
+bool vault_lock(const struct vault *vault, int *fd, struct err *e)
+{
+    SCOPED(free_scoped) char *path = lock_path(vault);
+    /* The objects' folder comes last, as the sign that the others are there. */
+    static const enum place order[] = { PLACE_KEYS, PLACE_LIVE, PLACE_ENDED, PLACE_REPORTS,
+                                        PLACE_OBJECTS };
+    for (size_t i = vault_exists(vault) ? COUNT(order) : 0; i < COUNT(order); i++) {
+        SCOPED(free_scoped) char *folder = vault_path(vault, order[i], NULL);
+        TRY(folder_make(folder, e));
+    }
+    return file_lock(path, fd, e);
+}
+
+bool vault_ids(const struct vault *vault, enum place place, struct buf *ids, struct err *e)
+{
+    SCOPED(free_scoped) char *path = vault_path(vault, place, NULL);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return fail_errno(e, "cannot open %s", path);
+    for (struct dirent *file; (file = readdir(folder));) {
+        struct uuid id = { 0 };
+        size_t n = strspn(file->d_name, "0123456789abcdef-");
+        if (n != sizeof id.text - 1 || strcmp(file->d_name + n, places[place].suffix) != 0)
+            continue;
+        memcpy(id.text, file->d_name, n);
+        buf_add(ids, (struct slice){ (const uint8_t *)&id, sizeof id });
+    }
+    closedir(folder);
+    return true;
+}
