@@ -27,9 +27,11 @@ endfunction()
 tacet_folder(base yyjson PkgConfig::sodium PkgConfig::utf8proc)
 tacet_folder(os tacet_base PkgConfig::seccomp)
 tacet_folder(config tacet_base)
+tacet_folder(ledger tacet_os tacet_config blake3 PkgConfig::crypto)
+tacet_folder(vault tacet_ledger)
+tacet_folder(context tacet_ledger)
 tacet_folder(model tacet_os tacet_config PkgConfig::curl PkgConfig::crypto)
-
-tacet_folder(session tacet_model)
+tacet_folder(session tacet_model tacet_vault tacet_context)
 tacet_folder(cli tacet_session PkgConfig::edit)
 
 tacet_folder(engine tacet_os llama m)

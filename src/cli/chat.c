@@ -28,14 +28,31 @@ static bool recover(struct conversation *c, const struct err *e, bool interactiv
     return true;
 }
 
+static bool idle(void *context, struct err *e)
+{
+    struct conversation *c = context;
+    app_seal(c->app);
+    return session_check(c->session, e);
+}
+
+static void show_last_turn(const struct transcript *transcript)
+{
+    SCOPED(buf_free) struct buf text = { 0 };
+    if (transcript->count)
+        transcript_add_text(transcript, transcript->count - 1, &text);
+    tell_text(TONE_DIM, buf_slice(&text));
+}
+
 static bool converse(struct conversation *c, struct err *e)
 {
-    SCOPED(input_free) struct input input = { 0 };
+    SCOPED(input_free) struct input input = { idle, .context = c };
     SCOPED(buf_free) struct buf message = { 0 };
     bool interactive = isatty(STDIN_FILENO);
     if (interactive)
         tell(TONE_DIM, "%s, %s mode. %s", c->flags->model.name, mode_names[c->flags->plan.mode],
              help);
+    if (interactive)
+        show_last_turn(session_transcript(c->session));
     for (;;) {
         if (!input_read_message(&input, &message, e)) {
             TRY(interactive && interrupt_pending() == SIGINT);

@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include "cli/output.h"
+#include "cli/passphrase.h"
 #include "os/guard.h"
 
-enum { MOST_FLAGS = 40, FIRST_FLAG = 256, OPERAND = 1 };
+enum { FIRST_FLAG = 256, OPERAND = 1 };
 
 static _Noreturn void print_and_exit(const struct buf *text)
 {
@@ -83,16 +84,24 @@ static bool parse(struct app *app, const struct flag *flags, struct err *e)
     return true;
 }
 
+void flags_add(struct flag *flags, struct flag flag)
+{
+    while (flags->name)
+        flags++;
+    *flags = flag;
+}
+
 bool app_begin(struct app *app, const struct usage *usage, struct err *e)
 {
     struct flag flags[MOST_FLAGS] = { 0 };
-    size_t count = 0;
     bool help = false;
     for (const struct flag *flag = usage->flags; flag && flag->name; flag++)
-        flags[count++] = *flag;
-    flags[count++] =
-        (struct flag){ "config", "FILE", "Use this config file", .value = &app->config_path };
-    flags[count++] = (struct flag){ "help", NULL, "Show this help", .present = &help };
+        flags_add(flags, *flag);
+    if (usage->takes_json)
+        flags_add(flags, (struct flag){ "json", NULL, "Print JSON", .present = &app->json });
+    flags_add(flags, (struct flag){ "config", "FILE", "Use this config file",
+                                    .value = &app->config_path });
+    flags_add(flags, (struct flag){ "help", NULL, "Show this help", .present = &help });
     for (int i = 0; i < app->argc && strcmp(app->argv[i], "--") != 0; i++)
         help |= i == 0 && strcmp(app->argv[i], "-h") == 0;
     TRY(help || parse(app, flags, e));
@@ -102,11 +111,41 @@ bool app_begin(struct app *app, const struct usage *usage, struct err *e)
         return fail_setup(e, "too %s arguments. Usage: %s [FLAGS] %s",
                           app->argc < usage->least ? "few" : "many", buf_text(&app->name),
                           usage->operands ? usage->operands : "");
-    return config_load(app->config_path, &app->config, e);
+    TRY(config_load(app->config_path, &app->config, e));
+    ledger_init(&app->ledger, &app->config);
+    app->vault = (struct vault){ app->config.state, &app->ledger, .ask = passphrase_ask };
+    if (!usage->leaves_state_alone)
+        app_tidy(app);
+    return true;
+}
+
+void app_tidy(struct app *app)
+{
+    struct err e;
+    if (!retention_reconcile(&app->vault, NULL, &app->tidied, &e))
+        tell(TONE_WARNING, "tacet: the vault needs attention: %s", e.text);
+}
+
+void app_seal(struct app *app)
+{
+    struct err e;
+    if (!ledger_checkpoint(&app->ledger, &e))
+        tell(TONE_WARNING, "tacet: %s", e.text);
+    app->ledger.unsealed = false; /* Once is enough to be told. */
+}
+
+void app_free(struct app *app)
+{
+    explicit_bzero(&app->vault, sizeof app->vault);
+    tallies_free(&app->tidied);
+    ledger_free(&app->ledger);
+    config_free(&app->config);
+    buf_free(&app->name);
 }
 
 bool app_protect(struct app *app, struct err *e)
 {
+    app_seal(app);
     if (!guard_current())
         swap_restart_in_scope(app->whole_argv);
     return guard_begin(-1, e);

@@ -4,9 +4,12 @@
 #include "cli/command.h"
 
 MUST bool command_run(struct app *app, struct err *e);
-
 MUST bool command_chat(struct app *app, struct err *e);
-
 MUST bool command_doctor(struct app *app, struct err *e);
+MUST bool command_validate(struct app *app, struct err *e);
+MUST bool command_log_verify(struct app *app, struct err *e);
+extern const struct command model_commands[], session_commands[], vault_commands[],
+    context_commands[], log_commands[];
 
-extern const struct command model_commands[];
+/* The file of a --checkpoint flag. NULL leaves `out` empty. */
+MUST bool log_read_checkpoint(const char *path, struct buf *out, struct err *e);

@@ -145,7 +145,7 @@ bool conversation_hold(struct app *app, bool one_shot,
     TRY(flags.plan.mode != MODE_AIR_GAPPED || enter_air_gap(e));
     interrupt_catch();
 
-    struct conversation c = { .flags = &flags };
+    struct conversation c = { app, .flags = &flags };
     struct err failure = { 0 }, first = { 0 };
     note(session_start(&flags.plan, interrupt_fd(), &c.session, &failure) && talk(&c, &failure),
          &failure, &first);
@@ -156,6 +156,7 @@ bool conversation_hold(struct app *app, bool one_shot,
 
     SCOPED(json_free) yyjson_doc *report = NULL;
     note(session_end(c.session, first.kind ? &first : NULL, &report, &failure), &failure, &first);
+    app_seal(app);
     yyjson_val *root = yyjson_doc_get_root(report);
     note(!flags.report || save_report(report_fd, flags.report, root, &failure), &failure, &first);
     if (!tell_verdict(root, flags.verbose))

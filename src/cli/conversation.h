@@ -4,6 +4,7 @@
 #include "cli/session_flags.h"
 
 struct conversation {
+    struct app *app;
     struct session *session;
     const struct session_flags *flags;
     struct buf answer, reasoning; /* kept only for --json */

@@ -53,7 +53,7 @@ static void check_engine(const struct config *config, struct node checks)
     struct err e;
     if (!model_resolve(config, NULL, &model, &e) ||
         !engine_start(&engine, "chat", model.path, &model.settings, &e) ||
-        !engine_await(&engine, -1, &e)) {
+        !engine_await(&engine, -1, &e) || !engine_configure(&engine, &model.settings, &e)) {
         add_check(checks, "engine", false, "it cannot answer yet", e.text);
         return;
     }
@@ -77,10 +77,8 @@ static void add_row(struct buf *rows, const char *name, const char *status, cons
 
 bool command_doctor(struct app *app, struct err *e)
 {
-    bool json = false;
-    const struct flag flags[] = { { "json", NULL, "Print JSON", .present = &json }, { 0 } };
     /* A config file that does not load is something to report, not a reason to stop. */
-    bool configured = app_begin(app, &(struct usage){ .flags = flags }, e);
+    bool configured = app_begin(app, &(struct usage){ .takes_json = true }, e);
     TRY(configured || app->config.path);
     SCOPED(node_free) struct node result = node_new();
     struct node checks = put_array(result, "checks");
@@ -115,6 +113,6 @@ bool command_doctor(struct app *app, struct err *e)
                 c->status == CAPABILITY_ACTIVE ? NULL : c->fix);
     }
     put_bool(result, "ok", !problems);
-    TRY(json ? out_json(result, true, e) : out_table(&rows, e));
+    TRY(app->json ? out_json(result, true, e) : out_table(&rows, e));
     return !problems || fail_setup(e, "%zu problem%s found", problems, problems == 1 ? "" : "s");
 }

@@ -10,17 +10,24 @@
 #include "os/interrupt.h"
 #include "session/session.h"
 
-enum { STEP = 65536, HISTORY_LINES = 200 };
+enum { STEP = 65536, HISTORY_LINES = 200, IDLE_MS = 1000 };
 
 static const char fence[] = "\"\"\"";
+/* libedit's callbacks have no context of their own. */
 static const char *shown_prompt;
+static const struct input *waiting;
+static struct err idle_failure;
 
 /* Like read(), but a caught signal interrupts it even if it came just before. */
 static ssize_t read_input(void *into, size_t n)
 {
     struct pollfd fds[] = { { interrupt_fd(), POLLIN, 0 }, { STDIN_FILENO, POLLIN, 0 } };
     scrub_registers();
-    if (TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), -1)) < 0)
+    long ready;
+    while (!(ready = TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), waiting->idle ? IDLE_MS : -1))))
+        if (!waiting->idle(waiting->context, &idle_failure))
+            return -1;
+    if (ready < 0)
         return -1;
     errno = EINTR;
     return fds[0].revents ? -1 : read(STDIN_FILENO, into, n);
@@ -28,6 +35,9 @@ static ssize_t read_input(void *into, size_t n)
 
 static bool fail_reading(struct err *e)
 {
+    *e = idle_failure;
+    if (e->kind)
+        return false;
     return interrupt_pending() ? fail_interrupted(e) : fail_errno(e, "cannot read the prompt");
 }
 
@@ -39,6 +49,7 @@ static bool check_size(const struct buf *text, struct err *e)
 
 static bool read_more(struct input *input, struct err *e)
 {
+    waiting = input;
     ssize_t n = read_input(buf_room(&input->unread, STEP), STEP);
     if (n < 0)
         return fail_reading(e);
@@ -131,6 +142,7 @@ static void open_editor(struct input *input)
 static bool edit_line(struct input *input, struct buf *line, struct err *e)
 {
     int count = 0;
+    waiting = input;
     el_resize(input->editor);
     fputs("\033[?2004h", stderr);
     const char *text = el_gets(input->editor, &count);
@@ -179,6 +191,17 @@ bool input_read_message(struct input *input, struct buf *out, struct err *e)
     return true;
 }
 
+bool input_confirm(const char *question)
+{
+    char answer[64] = "";
+    if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
+        return false;
+    tell_text(TONE_WARNING, slice_of(question));
+    tell_text(TONE_PLAIN, slice_of(" [y/N] "));
+    return read(STDIN_FILENO, answer, sizeof answer - 1) > 0 &&
+           (!strcasecmp(answer, "y\n") || !strcasecmp(answer, "yes\n"));
+}
+
 void input_free(struct input *input)
 {
     if (input->editor)
@@ -187,4 +210,5 @@ void input_free(struct input *input)
         history_end(input->history);
     buf_free(&input->unread);
     *input = (struct input){ 0 };
+    waiting = NULL;
 }

@@ -5,6 +5,10 @@
 
 /* Starts as { 0 }. */
 struct input {
+    /* May be NULL. Called each second of a wait; a failure ends the wait. */
+    bool (*idle)(void *context, struct err *e);
+    void *context;
+
     struct editline *editor;
     struct history *history;
     struct buf unread; /* when there is no editor */
@@ -16,4 +20,6 @@ MUST bool input_read_all(struct buf *out, struct err *e);
 /* Replaces `out` with the next message: a line, a paste, or the lines between two of """. At the
  * end of input it leaves `out` empty. A caught signal interrupts it. */
 MUST bool input_read_message(struct input *input, struct buf *out, struct err *e);
+/* Asks on the terminal. False without one. */
+bool input_confirm(const char *question);
 void input_free(struct input *input);

@@ -10,9 +10,13 @@
 static const struct command commands[] = {
     { "run", "Ask one private question", .run = command_run },
     { "chat", "Hold a private conversation", .run = command_chat },
-
-    { "doctor", "Check the set-up, and what this machine can promise", .run = command_doctor },
     { "model", "List, fetch, add and remove models", .subcommands = model_commands },
+    { "session", "Show, keep and destroy retained sessions", .subcommands = session_commands },
+    { "vault", "Set a passphrase, or destroy everything", .subcommands = vault_commands },
+    { "context", "See the shape of what a model saw", .subcommands = context_commands },
+    { "log", "Read, verify and prove the ledger", .subcommands = log_commands },
+    { "validate", "Test the wipe with canaries", .run = command_validate },
+    { "doctor", "Check the set-up, and what this machine can promise", .run = command_doctor },
     { 0 },
 };
 
@@ -86,7 +90,7 @@ int main(int argc, char **argv)
     bool done = start(&app, &e);
     if (!done && e.text[0])
         tell(TONE_BAD, "tacet: %s", e.text);
-    config_free(&app.config);
-    buf_free(&app.name);
+    app_seal(&app);
+    app_free(&app);
     return done ? 0 : (int)e.kind;
 }

@@ -12,16 +12,6 @@ static void tell_waiting(void)
 
 static const struct progress progress = { progress_show, tell_waiting };
 
-/* Tabs and line feeds would start new cells. */
-static void add_cell(struct buf *rows, struct slice text, const char *after)
-{
-    SCOPED(buf_free) struct buf inert = { 0 };
-    text_add_inert(&inert, text);
-    for (size_t i = 0; i < inert.n; i++)
-        inert.p[i] = inert.p[i] == '\t' || inert.p[i] == '\n' ? ' ' : inert.p[i];
-    buf_printf(rows, "%s%s", buf_text(&inert), after);
-}
-
 static void add_row(struct buf *rows, yyjson_val *model)
 {
     add_cell(rows, json_slice(model, "id"), "\t");
@@ -38,12 +28,10 @@ static void add_row(struct buf *rows, yyjson_val *model)
 
 static bool list(struct app *app, struct err *e)
 {
-    bool json = false;
-    const struct flag flags[] = { { "json", NULL, "Print JSON", .present = &json }, { 0 } };
     SCOPED(node_free) struct node listing = node_new();
-    TRY(app_begin(app, &(struct usage){ .flags = flags }, e) &&
+    TRY(app_begin(app, &(struct usage){ .takes_json = true }, e) &&
         models_describe(&app->config, listing, e));
-    if (json)
+    if (app->json)
         return out_json(listing, true, e);
     SCOPED(json_free) yyjson_doc *doc = node_freeze(listing);
     SCOPED(buf_free) struct buf rows = { 0 };

@@ -12,7 +12,7 @@
 #include "os/guard.h"
 #include "os/interrupt.h"
 
-enum { MOST_COLUMNS = 16, BAR_WIDTH = 24, REDRAW_US = 100000 };
+enum { MOST_COLUMNS = 16, BAR_WIDTH = 24, REDRAW_US = 100000, OUTPUT_BATCH = 65536 };
 
 static int64_t bar_drawn_at; /* 0 when there is no bar */
 
@@ -69,6 +69,32 @@ bool out_json(struct node value, bool pretty, struct err *e)
     node_write(value, pretty, &text);
     buf_add_text(&text, "\n");
     return out_text(buf_slice(&text), e);
+}
+
+void add_cell(struct buf *rows, struct slice text, const char *after)
+{
+    SCOPED(buf_free) struct buf inert = { 0 };
+    text_add_inert(&inert, text);
+    for (size_t i = 0; i < inert.n; i++)
+        inert.p[i] = inert.p[i] == '\t' || inert.p[i] == '\n' ? ' ' : inert.p[i];
+    buf_printf(rows, "%s%s", buf_text(&inert), after);
+}
+
+struct timestamp time_cell(const char *rfc3339)
+{
+    struct timestamp cell = { "-" };
+    if (rfc3339 && strlen(rfc3339) > strlen("2000-01-01T00:00:00"))
+        snprintf(cell.text, sizeof cell.text, "%.10s %.8s UTC", rfc3339, rfc3339 + 11);
+    return cell;
+}
+
+bool out_when_full(struct buf *text, struct err *e)
+{
+    if (text->n < OUTPUT_BATCH)
+        return true;
+    bool written = out_text(buf_slice(text), e);
+    buf_truncate(text, 0);
+    return written;
 }
 
 static size_t width_of(struct slice cell)

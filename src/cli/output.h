@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/stamp.h"
 
 enum tone { TONE_PLAIN, TONE_DIM, TONE_GOOD, TONE_WARNING, TONE_BAD };
 
@@ -13,6 +14,11 @@ MUST PRINTF(2, 3) bool out_format(struct err *e, const char *format, ...);
 MUST bool out_json(struct node value, bool pretty, struct err *e);
 /* `rows` has a line for each row, the heading first, with tabs between the cells. */
 MUST bool out_table(const struct buf *rows, struct err *e);
+/* Appends `text` without the tabs and line feeds that would start new cells, and then `after`. */
+void add_cell(struct buf *rows, struct slice text, const char *after);
+struct timestamp time_cell(const char *rfc3339);
+/* For long listings: writes and empties `text` once it is worth a write. */
+MUST bool out_when_full(struct buf *text, struct err *e);
 
 /* To standard error, as it is. */
 void tell_text(enum tone tone, struct slice text);

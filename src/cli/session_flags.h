@@ -12,6 +12,7 @@ struct session_flags {
     struct buf prompt; /* if one was given as an argument */
 
     struct model model;
+    struct retained resumed;
     struct buf system, stop;
     const char *stops[2];
 };

@@ -7,11 +7,25 @@ bool chat_is_cancelled(void *state)
 {
     struct chat *chat = state;
     int64_t now = monotonic_us();
-    if (!chat->cancelled && now - chat->polled_at >= POLL_US) {
-        chat->polled_at = now;
-        chat->cancelled = channel_is_ready(chat->channel, 0);
+    if (chat->cancelled || now - chat->polled_at < POLL_US)
+        return chat->cancelled;
+    chat->polled_at = now;
+    while (!chat->cancelled && channel_is_ready(chat->channel, 0)) {
+        SCOPED(json_free) yyjson_doc *message = NULL;
+        chat->cancelled = !channel_receive(chat->channel, -1, &message, &(struct err){ 0 }) ||
+                          !message_is(message, "threads");
+        if (!chat->cancelled)
+            chat->threads = (int32_t)json_int(yyjson_doc_get_root(message), "count");
     }
     return chat->cancelled;
+}
+
+/* Between two steps, which is when the number of threads may change. */
+static bool goes_on(struct chat *chat)
+{
+    bool cancelled = chat_is_cancelled(chat);
+    llama_set_n_threads(chat->loaded.context, chat->threads, chat->threads);
+    return !cancelled;
 }
 
 static bool check(struct chat *chat, enum step step, struct err *e)
@@ -24,7 +38,7 @@ static bool read_prompt(struct chat *chat, struct err *e)
 {
     struct generator *g = &chat->generator;
     size_t total = tokens_count(&chat->prompt);
-    while (tokens_count(&g->cached) < total && !chat_is_cancelled(chat)) {
+    while (tokens_count(&g->cached) < total && goes_on(chat)) {
         if (total - tokens_count(&g->cached) > PROMPT_BATCH) {
             SCOPED(node_free) struct node progress = message_new("progress");
             put_int(progress, "done", (int64_t)tokens_count(&g->cached));
@@ -69,7 +83,7 @@ static bool write_answer(struct chat *chat, const char **finish, size_t *count, 
     size_t most = chat->loaded.window - tokens_count(&chat->prompt), sent[2] = { 0 };
     bool by_request = asked > 0 && (size_t)asked <= most;
     most = by_request ? (size_t)asked : most;
-    while (!*finish && !chat_is_cancelled(chat)) {
+    while (!*finish && goes_on(chat)) {
         llama_token token = generator_sample(&chat->generator);
         bool ends = llama_vocab_is_eog(chat->loaded.vocab, token);
         if (!ends)

@@ -1,4 +1,5 @@
-/* The chat role. Each request gets one reply of the same type, or an error; see architecture.md. */
+/* The chat role. Each request but "threads" gets one reply of the same type, or an error; see
+ * architecture.md. */
 #include "engine/chat.h"
 
 #include "engine/buffers.h"
@@ -8,6 +9,8 @@
 
 bool chat_open_context(struct chat *chat, struct err *e)
 {
+    if (chat->loaded.context)
+        return true;
     struct llama_context_params params = llama_context_default_params();
     params.n_batch = params.n_ubatch = PROMPT_BATCH;
     params.abort_callback = chat_is_cancelled;
@@ -20,9 +23,29 @@ bool chat_open_context(struct chat *chat, struct err *e)
     return true;
 }
 
+static bool on_configure(struct chat *chat, yyjson_val *request, struct node reply, struct err *e)
+{
+    struct settings *settings = &chat->plan.settings;
+    TRY(schema_read(settings_fields, yyjson_obj_get(request, "settings"), settings, e));
+    settings->threads = llama_n_threads(chat->loaded.context);
+    TRY(template_open(&chat->template, chat->loaded.model, settings->chat_template, e));
+    generator_open(&chat->generator, &chat->loaded, settings);
+    loader_describe(&chat->loaded, reply);
+    put_slice(reply, "default_system", template_default_system(&chat->template));
+    return true;
+}
+
+static bool on_threads(struct chat *chat, yyjson_val *request, struct node reply, struct err *e)
+{
+    (void)reply, (void)e;
+    chat->threads = (int32_t)json_int(request, "count");
+    return true;
+}
+
 static bool on_prepare(struct chat *chat, yyjson_val *request, struct node reply, struct err *e)
 {
     struct fitted fitted;
+    TRY(chat_open_context(chat, e));
     TRY(history_fit(&chat->template, &chat->plan.settings, chat->loaded.window,
                     yyjson_obj_get(request, "messages"), &chat->prompt, &fitted, e));
     size_t count = tokens_count(&chat->prompt), tail = MARKER_MOST / sizeof(llama_token);
@@ -59,9 +82,8 @@ static const struct request {
     const char *type;
     bool (*handle)(struct chat *chat, yyjson_val *request, struct node reply, struct err *e);
 } requests[] = {
-    { "prepare", on_prepare },
-    { "generate", chat_answer },
-    { "scan", on_scan },
+    { "configure", on_configure }, { "threads", on_threads },   { "stage", chat_try_stage },
+    { "prepare", on_prepare },     { "generate", chat_answer }, { "scan", on_scan },
     { "clear", on_clear },
 };
 
@@ -73,14 +95,17 @@ static bool handle(struct chat *chat, yyjson_doc **request, struct err *e)
             continue;
         SCOPED(node_free) struct node reply = message_new(r->type);
         bool handled = r->handle(chat, yyjson_doc_get_root(*request), reply, e);
-        if (r->handle == on_prepare) {
-            json_free(&chat->request);
-            chat->request = *request;
+        yyjson_doc **kept = r->handle == on_prepare     ? &chat->request
+                            : r->handle == on_configure ? &chat->configuration
+                                                        : NULL;
+        if (kept) {
+            json_free(kept);
+            *kept = *request;
             *request = NULL;
         }
         if (!handled)
             message_put_error(reply, e);
-        return channel_send(chat->channel, reply, e);
+        return r->handle == on_threads || channel_send(chat->channel, reply, e);
     }
     return true;
 }
@@ -92,11 +117,9 @@ bool role_chat(struct channel *channel, yyjson_val *plan, struct err *e)
     TRY(schema_read(load_plan_fields, plan, &chat.plan, e));
     TRY(loader_open(&chat.plan, &chat.loaded, e));
     TRY(chat_open_context(&chat, e));
-    TRY(template_open(&chat.template, chat.loaded.model, chat.plan.settings.chat_template, e));
 
     SCOPED(node_free) struct node ready = message_new("ready");
     loader_describe(&chat.loaded, ready);
-    put_slice(ready, "default_system", template_default_system(&chat.template));
     for (bool connected = channel_send(channel, ready, e); connected;) {
         SCOPED(json_free) yyjson_doc *request = NULL;
         connected = channel_receive(channel, -1, &request, e) && handle(&chat, &request, e);

@@ -16,14 +16,19 @@ struct chat {
     yyjson_doc *request;
     struct tokens prompt;
     struct stream stream;
+    yyjson_doc *configuration; /* owns the texts of the settings */
+    int32_t threads;
     int64_t polled_at;
     bool cancelled;
 };
 
-/* Makes the context and what depends on it. */
+/* Makes the context and what depends on it, unless they are there. */
 MUST bool chat_open_context(struct chat *chat, struct err *e);
-/* Whether the controller has spoken, or gone, since the answer began. Cheap enough for every node.
+/* Whether the controller has cancelled, or gone, since the answer began. Cheap enough for every
+ * node.
  */
 bool chat_is_cancelled(void *chat);
 /* Reads the prepared prompt and streams the answer. `request` may hold "stop" strings. */
 MUST bool chat_answer(struct chat *chat, yyjson_val *request, struct node reply, struct err *e);
+/* Applies one of the weaker cleanups that `tacet validate` compares with the full wipe. */
+MUST bool chat_try_stage(struct chat *chat, yyjson_val *request, struct node reply, struct err *e);

@@ -2,19 +2,32 @@
 
 #include <sodium.h>
 
-enum { TOP_K = 40, SHORTEST_MATCH = 3 };
-static const float top_p = 0.95F, min_p = 0.05F;
+enum { TOP_K = 40, PENALIZED_TOKENS = 4096, SHORTEST_MATCH = 3 };
+static const float min_p = 0.05F;
+
+void generator_close(struct generator *g)
+{
+    llama_sampler_free(g->sampler);
+    llama_batch_free(g->batch);
+    tokens_free(&g->cached);
+    *g = (struct generator){ 0 };
+}
 
 void generator_open(struct generator *out, const struct loaded *loaded,
                     const struct settings *settings)
 {
     struct llama_sampler_chain_params params = llama_sampler_chain_default_params();
     struct llama_sampler *chain = llama_sampler_chain_init(params);
+    generator_close(out);
+    if (settings->frequency_penalty != 0 || settings->presence_penalty != 0)
+        llama_sampler_chain_add(chain, llama_sampler_init_penalties(
+                                           PENALIZED_TOKENS, 1, (float)settings->frequency_penalty,
+                                           (float)settings->presence_penalty));
     if (settings->temperature > 0) {
         uint32_t seed = settings->seed == SETTING_AUTO ? randombytes_uniform(LLAMA_DEFAULT_SEED)
                                                        : (uint32_t)settings->seed;
         llama_sampler_chain_add(chain, llama_sampler_init_top_k(TOP_K));
-        llama_sampler_chain_add(chain, llama_sampler_init_top_p(top_p, 1));
+        llama_sampler_chain_add(chain, llama_sampler_init_top_p((float)settings->top_p, 1));
         llama_sampler_chain_add(chain, llama_sampler_init_min_p(min_p, 1));
         llama_sampler_chain_add(chain, llama_sampler_init_temp((float)settings->temperature));
         llama_sampler_chain_add(chain, llama_sampler_init_dist(seed));

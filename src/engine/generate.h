@@ -20,8 +20,10 @@ struct generator {
 
 enum step { STEP_DONE, STEP_ABORTED, STEP_FAILED };
 
+/* `out` is open already, or { 0 }. */
 void generator_open(struct generator *out, const struct loaded *loaded,
                     const struct settings *settings);
+void generator_close(struct generator *g);
 /* Drops from the cache what `prompt` does not begin with. Returns how many tokens remain. */
 size_t generator_rewind(struct generator *g, const struct tokens *prompt);
 /* Evaluates the next batch of `prompt` that is not cached yet. */

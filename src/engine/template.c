@@ -127,7 +127,7 @@ struct slice template_default_system(const struct template *template)
     return slice_of("");
 }
 
-static bool fail_unknown(const char *name, struct err *e)
+static bool fail_no_template(const char *name, struct err *e)
 {
     const char *known[128];
     int32_t count = llama_chat_builtin_templates(known, COUNT(known));
@@ -168,7 +168,7 @@ bool template_open(struct template *out, const struct llama_model *model, const 
     SCOPED(buf_free) struct buf sample = { 0 };
     SCOPED(tokens_free) struct tokens parsed = { 0 };
     if (!render(out->source, every_role, COUNT(every_role), &sample))
-        return fail_unknown(name, e);
+        return fail_no_template(name, e);
     tokens_add_text(&parsed, out->vocab, buf_slice(&sample), true);
     for (size_t i = 0; i < tokens_count(&parsed); i++) {
         llama_token token = *tokens_at(&parsed, i);

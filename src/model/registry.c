@@ -29,17 +29,21 @@ bool models_load(const struct config *config, struct models *out, struct err *e)
     out->list = must_have(calloc(config->model_count + store.count + 1, sizeof *out->list));
     for (size_t i = 0; i < config->model_count; i++) {
         const struct config_model *m = &config->models[i];
-        out->list[out->count++] =
-            (struct model){ copy_of(m->id), copy_of(m->name), copy_of(m->model_path),
-                            m->description ? copy_of(m->description) : NULL,
-                            .settings = m->settings };
+        out->list[out->count++] = (struct model){
+            copy_of(m->id),          copy_of(m->name),
+            copy_of(m->model_path),  m->description ? copy_of(m->description) : NULL,
+            .settings = m->settings, .is_registered = true
+        };
     }
     for (size_t i = 0; i < store.count; i++) {
         const struct entry *m = &store.entries[i];
-        out->list[out->count++] =
-            (struct model){ copy_of(m->id),          copy_of(m->name),
-                            entry_path(config, m),   .settings = config->settings,
-                            .embedder = m->embedder, .context_length = m->context_length };
+        out->list[out->count++] = (struct model){ copy_of(m->id),
+                                                  copy_of(m->name),
+                                                  entry_path(config, m),
+                                                  .settings = config->settings,
+                                                  .is_registered = true,
+                                                  .embedder = m->embedder,
+                                                  .context_length = m->context_length };
     }
     return true;
 }
@@ -82,10 +86,10 @@ static bool by_name(const struct models *models, const char *wanted, struct mode
     }
     if (matches > 1)
         return fail_setup(e, "'%.200s' could be any of: %s", wanted, buf_text(&ids));
-    return matches || fail_setup(e,
-                                 "there is no model '%.200s'; 'tacet model list' shows what is "
-                                 "here, and 'tacet model pull' fetches more",
-                                 wanted);
+    return matches || fail_unknown(e,
+                                   "there is no model '%.200s'; 'tacet model list' shows what is "
+                                   "here, and 'tacet model pull' fetches more",
+                                   wanted);
 }
 
 static bool by_default(const struct config *config, const struct models *models,

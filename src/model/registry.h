@@ -11,6 +11,7 @@ struct model {
     char *id, *name, *path;
     char *description; /* may be NULL */
     struct settings settings;
+    bool is_registered; /* its id finds it again */
     /* Recorded by `model pull` and `model add`; false and 0 for any other model. */
     bool embedder;
     int64_t context_length;

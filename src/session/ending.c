@@ -85,7 +85,8 @@ static bool wipe_from_environment(const struct marker *marker)
     return found;
 }
 
-void ending_check_controller(struct markers *markers, struct ending *out)
+void ending_check_controller(struct markers *markers, const struct company *company,
+                             struct ending *out)
 {
     for (size_t i = 0; i < markers->count; i++) {
         out->marked[i] = markers->list[i].n > 0;
@@ -93,7 +94,9 @@ void ending_check_controller(struct markers *markers, struct ending *out)
     }
     scrub_registers();
     scrub_stack();
+    int64_t departures = company ? company->departures : 0;
     out->controller_after = scan_self(markers);
+    out->had_company = company && (company->present > 1 || company->departures != departures);
     out->controller_bytes_wiped = wiping_heap_bytes();
     sodium_memzero(markers, sizeof *markers);
     scrub_stack();

@@ -9,6 +9,11 @@
 enum marker_kind { MARK_PROMPT, MARK_ANSWER, MARK_TOKENS, MARK_KINDS };
 extern const char *const marker_kind_names[];
 
+/* The chats and requests in a process that serves several. The one that is ending counts as one. */
+struct company {
+    _Atomic int64_t present, departures;
+};
+
 struct ending {
     bool started, loaded; /* the engine's process, and its model */
     pid_t pid;
@@ -27,10 +32,12 @@ struct ending {
     bool marked[MARKERS_MOST];
     struct scan controller_live, controller_after;
     uint64_t controller_bytes_wiped;
+    bool had_company;    /* others were there during the second scan */
     bool in_environment; /* the prompt was also in an environment variable */
 };
 
 /* Searches the live engine and this process, then has the engine wiped and reads it back. */
 void ending_wipe_engine(struct engine *engine, const struct markers *markers, struct ending *out);
 /* Once this process has freed all content: searches it again, and wipes the markers. */
-void ending_check_controller(struct markers *markers, struct ending *out);
+void ending_check_controller(struct markers *markers, const struct company *company,
+                             struct ending *out);

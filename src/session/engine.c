@@ -7,6 +7,8 @@ enum { PREPARE_MS = 120000, CANCEL_MS = 20000, MOST = INT32_MAX };
 
 const char *const finish_names[] = { "stop", "length", "window", "cancelled", NULL };
 
+static _Atomic int answering;
+
 struct reply {
     const char *type;
     struct call call;
@@ -66,10 +68,26 @@ bool engine_start(struct engine *engine, const char *role, const char *model,
 
 bool engine_await(struct engine *engine, int wake, struct err *e)
 {
+    if (engine->description)
+        return true;
     engine->busy = !worker_receive(&engine->worker, wake, &engine->description, e);
     if (engine->busy)
         json_free(&engine->description);
     return !engine->busy;
+}
+
+bool engine_configure(struct engine *engine, const struct settings *settings, struct err *e)
+{
+    SCOPED(node_free) struct node request = message_new("configure");
+    SCOPED(json_free) yyjson_doc *reply = NULL;
+    struct settings sent = *settings;
+    sent.system = NULL;
+    schema_write(settings_fields, &sent, put_object(request, "settings"));
+    TRY(worker_call(&engine->worker, request, PREPARE_MS, &reply, e));
+    json_free(&engine->description);
+    engine->description = reply;
+    reply = NULL;
+    return true;
 }
 
 static bool read_reply(yyjson_doc *message, struct call *call, yyjson_val **last_tokens,
@@ -134,6 +152,19 @@ static void cancel(struct engine *engine, struct call *call)
                 take_message(engine, NULL, -1, call, &ignored);
 }
 
+/* Threads that outnumber the cores wait for each other at every node, so the engines of one process
+ * share them out. */
+static bool share_cores(struct engine *engine, int64_t *threads, struct err *e)
+{
+    int64_t share = yyjson_get_sint(engine_fact(engine, "threads")) / answering;
+    share = share > 1 ? share : 1;
+    if (share == *threads)
+        return true;
+    SCOPED(node_free) struct node request = message_new("threads");
+    put_int(request, "count", *threads = share);
+    return worker_send(&engine->worker, request, e);
+}
+
 bool engine_generate(struct engine *engine, const char *const *stops,
                      const struct listener *listener, int wake, struct call *call, struct err *e)
 {
@@ -141,9 +172,13 @@ bool engine_generate(struct engine *engine, const char *const *stops,
     struct node list = put_array(request, "stop");
     for (; stops && *stops; stops++)
         put_text(list, NULL, *stops);
-    bool going = engine->busy = worker_send(&engine->worker, request, e);
+    int64_t threads = 0;
+    answering++;
+    bool going = engine->busy =
+        share_cores(engine, &threads, e) && worker_send(&engine->worker, request, e);
     while (going && engine->busy)
-        going = take_message(engine, listener, wake, call, e);
+        going = share_cores(engine, &threads, e) && take_message(engine, listener, wake, call, e);
+    answering--;
     if (engine->busy)
         cancel(engine, call);
     if (!going)

@@ -39,6 +39,8 @@ MUST bool engine_start(struct engine *engine, const char *role, const char *mode
                        const struct settings *settings, struct err *e);
 /* In all of these, `wake` is a descriptor that interrupts when it is readable, or -1. */
 MUST bool engine_await(struct engine *engine, int wake, struct err *e);
+/* Sets how the loaded model answers, and adds "default_system" to the description. */
+MUST bool engine_configure(struct engine *engine, const struct settings *settings, struct err *e);
 /* Sends a "prepare" request, with "messages" as in engine/history.h. `tokens` becomes a marker of
  * the last token ids. */
 MUST bool engine_prepare(struct engine *engine, struct node request, struct call *call,

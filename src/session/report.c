@@ -9,8 +9,9 @@
 #include "os/spawn.h"
 #include "session/artifacts.h"
 #include "session/capabilities.h"
+#include "session/scorecard.h"
 
-enum { REPORT_FORMAT = 1, SECCOMP_FILTERING = 2 };
+enum { SECCOMP_FILTERING = 2 };
 
 static void put_phase(struct node phases, const char *name, const char *process, const char *status,
                       const struct scan *scan, const struct ending *ending)
@@ -44,7 +45,12 @@ static void put_process_scan(struct node scan, const struct ending *ending)
     bool here = scan_total(&ending->controller_live) > 0;
     const char *engine_status =
         status_after(&engine->wiped, engine->wiped.bytes_not_zero, engine->control_holds);
-    put_text(scan, "overall_status", scan_total(after) ? "residue_found" : engine_status);
+    bool residue = scan_total(after) && !ending->had_company,
+         shared = scan_total(after) && !residue;
+    put_text(scan, "overall_status",
+             residue                                   ? "residue_found"
+             : shared && !engine->wiped.bytes_not_zero ? "inconclusive"
+                                                       : engine_status);
     struct node phases = put_array(scan, "phases");
     put_phase(phases, "live_runtime", "engine",
               engine->control_holds ? "content_found" : "inconclusive", &engine->live, ending);
@@ -52,7 +58,7 @@ static void put_process_scan(struct node scan, const struct ending *ending)
               &engine->wiped, ending);
     put_phase(phases, "live_controller", "controller", here ? "content_found" : "inconclusive",
               &ending->controller_live, ending);
-    put_phase(phases, "post_shutdown", "controller", status_after(after, scan_total(after), here),
+    put_phase(phases, "post_shutdown", "controller", status_after(after, residue, here && !shared),
               after, ending);
 }
 
@@ -175,7 +181,7 @@ static void put_lifecycle(struct node lifecycle, const struct report_facts *fact
 
 static void put_profile(struct node profile, const struct report_facts *facts)
 {
-    const struct settings *settings = facts->settings;
+    const struct settings *settings = &facts->model->settings;
     put_int(profile, "turn_count", facts->turns);
     put_int(profile, "runtime_duration_ms", facts->ended_at - facts->started_at);
     SCOPED(buf_free) struct buf policy = { 0 };
@@ -221,7 +227,7 @@ struct node report_build(const struct report_facts *facts)
     put_bool(report, "history_stored", false);
     put_text(report, "backend", "llama.cpp");
     put_text(report, "security_mode", facts->mode);
-    put_text(report, "model_id", facts->model_id);
+    put_text(report, "model_id", facts->model->id);
     put_int(report, "gpu_layers", yyjson_get_sint(engine_fact(facts->engine, "gpu_layers")));
     put_bool(report, "process_exited_cleanly", facts->ending->pid && facts->ending->status == 0);
     SCOPED(buf_free) struct buf risks = { 0 };
@@ -237,12 +243,17 @@ struct node report_build(const struct report_facts *facts)
     put_null(report, "retrieval");
     put_runtime(put_object(report, "llama_runtime"), operations, facts);
     put_process_scan(put_object(report, "process_scan"), facts->ending);
-    put_unmeasured(report, "memory_validation",
-                   "'tacet validate' has not run with this model here");
-    put_null(report, "memory_validation_history");
+    scorecard_report(facts->state_folder, facts->model, report);
     struct capability capabilities[CAPABILITIES];
     capabilities_probe(capabilities);
     capabilities_write(capabilities, put_object(report, "platform_capability_matrix"));
     put_null(report, "ledger");
     return report;
+}
+
+void report_put_mark(struct node report, int64_t seq, const char *hash)
+{
+    struct node mark = put_object(report, "ledger");
+    put_int(mark, "seq", seq);
+    put_text(mark, "hash", hash);
 }

@@ -1,32 +1,60 @@
-#include "session/session.h"
-
-#include "base/stamp.h"
-#include "base/text.h"
 #include "session/report.h"
-#include "session/transcript.h"
+#include "session/state.h"
+#include "vault/catalog.h"
+#include "vault/retention.h"
 
-struct session {
-    struct session_plan plan;
-    struct uuid id;
-    int64_t started_at, turns;
-    struct engine engine;
-    struct transcript transcript;
-    struct turn current; /* the latest turn, whether or not it was kept */
-    const struct listener *listener;
-    struct markers markers;
-    struct call totals;
-};
-
-static bool check_text(struct slice text, const char *what, struct err *e)
+bool session_plan_check(const struct session_plan *plan, struct err *e)
 {
-    size_t valid = utf8_valid_prefix(text),
-           nul = slice_find(text, (struct slice){ (const uint8_t *)"", 1 });
-    if (text.n > PROMPT_LIMIT)
-        return fail_setup(e, "%s is larger than the limit of %s", what,
-                          size_text(PROMPT_LIMIT).text);
-    if (valid < text.n || nul < text.n)
-        return fail_setup(e, "%s is not UTF-8 text: see byte %zu", what,
-                          (valid < nul ? valid : nul) + 1);
+    return !plan->persistent || plan->mode == MODE_STANDARD ||
+           fail_setup(
+               e,
+               "a persistent session needs standard mode (--mode standard): %s mode stores nothing",
+               mode_names[plan->mode]);
+}
+
+const char *session_id(const struct session *s)
+{
+    return s->id.text;
+}
+
+const struct transcript *session_transcript(const struct session *s)
+{
+    return &s->retained.transcript;
+}
+
+bool session_record(struct session *s, const char *type, struct node record,
+                    struct ledger_mark *mark, struct err *e)
+{
+    put_text(record, "session", s->id.text);
+    return !s->trace.ledger || ledger_append(s->trace.ledger, type, record, mark, e) ||
+           fail_within(e, "the ledger cannot be written");
+}
+
+static bool record_start(struct session *s, struct err *e)
+{
+    SCOPED(node_free) struct node record = node_new();
+    put_text(record, "security_mode", mode_names[s->plan.mode]);
+    put_text(record, "model", s->plan.model->id);
+    put_bool(record, "persistent", s->plan.persistent);
+    put_bool(record, "resumed", s->plan.resumed);
+    s->recorded = session_record(s, "session_started", record, NULL, e);
+    return s->recorded;
+}
+
+static bool open_history(struct session *s, struct err *e)
+{
+    const char *system = s->plan.model->settings.system;
+    struct buf *kept = &s->retained.transcript.system;
+    if (system || !s->plan.resumed) {
+        buf_truncate(kept, 0);
+        buf_add_text(kept,
+                     system ? system : yyjson_get_str(engine_fact(&s->engine, "default_system")));
+    }
+    randombytes_buf(&s->trace.key, sizeof s->trace.key);
+    if (!s->plan.persistent)
+        return true;
+    TRY(retained_hold(&s->retained, s->plan.vault, s->id, s->plan.model, s->plan.retention, e));
+    s->trace.key = s->retained.object.keys.content;
     return true;
 }
 
@@ -34,89 +62,24 @@ bool session_start(const struct session_plan *plan, int wake, struct session **o
 {
     struct session *s = *out = must_have(calloc(1, sizeof *s));
     *s = (struct session){ *plan, uuid_new(), wall_ms(), .markers.count = 2 * MARK_KINDS };
+    if (plan->resumed) {
+        s->retained = *plan->resumed;
+        s->id = s->retained.object.id;
+        sodium_memzero(plan->resumed, sizeof *plan->resumed);
+    }
+    if (plan->spare) {
+        s->engine = *plan->spare;
+        sodium_memzero(plan->spare, sizeof *plan->spare);
+    }
+    s->trace.ledger = plan->mode == MODE_AIR_GAPPED ? NULL : plan->vault->ledger;
+    s->trace.session = s->id.text;
     const struct settings *settings = &plan->model->settings;
-    TRY(check_text(slice_of(settings->system), "the system prompt", e));
-    TRY(engine_start(&s->engine, "chat", plan->model->path, settings, e));
-    TRY(engine_await(&s->engine, wake, e));
-    buf_add_text(&s->transcript.system,
-                 settings->system ? settings->system
-                                  : yyjson_get_str(engine_fact(&s->engine, "default_system")));
-    return true;
-}
-
-static bool on_text(void *context, bool is_reasoning, struct slice text, struct err *e)
-{
-    struct session *s = context;
-    if (!is_reasoning)
-        buf_add(&s->current.answer, text);
-    return s->listener->text(s->listener->context, is_reasoning, text, e);
-}
-
-static void on_reading(void *context, uint64_t done, uint64_t total)
-{
-    const struct listener *listener = ((struct session *)context)->listener;
-    if (listener->reading)
-        listener->reading(listener->context, done, total);
-}
-
-/* A system prompt from the config file or the model stays in memory, and is no residue of a turn
- * that quotes it. */
-static void mark(const struct session *s, struct marker *marker, struct slice text)
-{
-    marker_set(marker, text);
-    if (marker_is_in(marker, buf_slice(&s->transcript.system)))
-        sodium_memzero(marker, sizeof *marker);
-}
-
-/* Returns the slots for the markers of a new turn. */
-static struct marker *begin_turn(struct session *s, struct slice prompt)
-{
-    struct marker *first = s->markers.list, *latest = first + MARK_KINDS;
-    if (!first[MARK_TOKENS].n)
-        memcpy(first, latest, MARK_KINDS * sizeof *first);
-    sodium_memzero(latest, MARK_KINDS * sizeof *latest);
-    mark(s, &latest[MARK_PROMPT], prompt);
-    buf_truncate(&s->current.prompt, 0);
-    buf_truncate(&s->current.answer, 0);
-    buf_add(&s->current.prompt, prompt);
-    return latest;
-}
-
-static void drop_turns(struct session *s, const struct call *call)
-{
-    if (!call->dropped_turns)
-        return;
-    transcript_drop_oldest(&s->transcript, (size_t)call->dropped_turns);
-    SCOPED(free_scoped)
-    char *details = text_format("the model no longer sees the oldest %d turn%s",
-                                (int)call->dropped_turns, call->dropped_turns == 1 ? "" : "s");
-    if (s->listener->audit)
-        s->listener->audit(s->listener->context, "history_dropped", details);
-}
-
-bool session_ask(struct session *s, struct slice prompt, const struct listener *listener, int wake,
-                 struct call *out, struct err *e)
-{
-    *out = (struct call){ 0 };
-    TRY(check_text(prompt, "the prompt", e));
-    if (!slice_trim(prompt).n)
-        return fail_setup(e, "the prompt is empty");
-    s->listener = listener;
-    struct marker *markers = begin_turn(s, prompt);
-    SCOPED(node_free) struct node request = message_new("prepare");
-    transcript_write(&s->transcript, prompt, put_array(request, "messages"));
-    TRY(engine_prepare(&s->engine, request, out, &markers[MARK_TOKENS], e));
-    drop_turns(s, out);
-
-    bool answered =
-        engine_generate(&s->engine, s->plan.stops,
-                        &(struct listener){ s, on_text, on_reading, NULL }, wake, out, e);
-    mark(s, &markers[MARK_ANSWER], buf_slice(&s->current.answer));
-    calls_add(&s->totals, out);
-    TRY(answered);
-    transcript_add(&s->transcript, prompt, buf_slice(&s->current.answer));
-    s->turns++;
-    return true;
+    /* The ledger's sync passes while the model loads. */
+    bool started = plan->spare || engine_start(&s->engine, "chat", plan->model->path, settings, e);
+    return record_start(s, e) && started && session_plan_check(plan, e) &&
+           session_check_text(slice_of(settings->system), "the system prompt", e) &&
+           engine_await(&s->engine, wake, e) && engine_configure(&s->engine, settings, e) &&
+           open_history(s, e);
 }
 
 bool session_is_usable(const struct session *s)
@@ -124,17 +87,52 @@ bool session_is_usable(const struct session *s)
     return engine_is_idle(&s->engine);
 }
 
+bool session_check(struct session *s, struct err *e)
+{
+    return !s->retained.object.holding || object_check(&s->retained.object, &(bool){ 0 }, e);
+}
+
+/* Gives the report the life cycle that the stored session is about to have. */
+static void describe_retention(struct session *s, const char *note, struct node report)
+{
+    SCOPED(lifecycle_free) struct lifecycle l = { 0 };
+    if (!catalog_find(s->plan.vault, OBJECT_SESSION, s->id.text, &l, &(struct err){ 0 }))
+        return;
+    if (l.state == STATE_ACTIVE)
+        lifecycle_move(&l, STATE_COMPLETED_RETAINED, note);
+    put_bool(report, "history_stored", true);
+    catalog_amend_report(&l, report);
+}
+
+static bool record_end(struct session *s, const struct err *failure, struct node report,
+                       struct err *e)
+{
+    SCOPED(node_free) struct node record = node_new();
+    SCOPED(tallies_free) struct tallies tallies = { 0 };
+    const char *note = failure ? failure->text : "the session ended normally";
+    struct ledger_mark mark = { 0 };
+    bool stored = s->retained.object.holding;
+    if (stored)
+        describe_retention(s, note, report);
+    put_node(record, "report", report);
+    bool recorded = !s->recorded || session_record(s, "session_ended", record, &mark, e);
+    if (mark.seq)
+        report_put_mark(report, mark.seq, mark.hash.text);
+    return (!stored || (object_finish(&s->retained.object, STATE_COMPLETED_RETAINED, note,
+                                      (struct object_notes){ .report = report }, e) &&
+                        retention_reconcile(s->plan.vault, s->id.text, &tallies, e))) &&
+           recorded;
+}
+
 bool session_end(struct session *s, const struct err *failure, yyjson_doc **report, struct err *e)
 {
-    (void)e;
     struct ending ending;
     struct report_facts facts = { .session_id = s->id.text,
                                   .mode = mode_names[s->plan.mode],
-                                  .model_id = s->plan.model->id,
-                                  .state_folder = s->plan.config->state,
+                                  .model = s->plan.model,
+                                  .state_folder = s->plan.vault->state,
                                   .started_at = s->started_at,
                                   .ended_at = wall_ms(),
-                                  .settings = &s->plan.model->settings,
                                   .engine = &s->engine,
                                   .ending = &ending,
                                   .in_arguments = s->plan.in_arguments,
@@ -142,14 +140,17 @@ bool session_end(struct session *s, const struct err *failure, yyjson_doc **repo
                                   .totals = s->totals,
                                   .failure = failure };
     ending_wipe_engine(&s->engine, &s->markers, &ending);
-    transcript_free(&s->transcript);
+    retained_forget(&s->retained);
+    trace_free(&s->trace);
     buf_free(&s->current.prompt);
     buf_free(&s->current.answer);
-    ending_check_controller(&s->markers, &ending);
+    ending_check_controller(&s->markers, s->plan.company, &ending);
 
     SCOPED(node_free) struct node built = report_build(&facts);
+    bool recorded = record_end(s, failure, built, e);
     *report = node_freeze(built);
+    retained_close(&s->retained);
     engine_release(&s->engine);
     free(s);
-    return true;
+    return recorded;
 }

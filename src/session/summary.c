@@ -25,7 +25,10 @@ void summary_add_verdict(yyjson_val *report, struct buf *out)
     yyjson_arr_foreach (yyjson_obj_get(report, "verdict_reasons"), i, n, reason)
         buf_printf(out, "%s; ", yyjson_get_str(reason));
     buf_printf(out, "%s wiped and read back; ", size_text((uint64_t)zero).text);
-    if (json_bool(report, "history_stored"))
+    if (json_bool(report, "history_stored") &&
+        yyjson_is_true(yyjson_ptr_get(report, "/cleanup/successful")))
+        buf_add_text(out, "the stored transcript was destroyed");
+    else if (json_bool(report, "history_stored"))
         buf_printf(out, "kept encrypted as session %.8s", text_at(report, "/session_id"));
     else
         buf_add_text(out, "no content stored");
@@ -67,6 +70,11 @@ void summary_add(yyjson_val *report, struct buf *out)
                    text_at(item, "/details"));
     yyjson_arr_foreach (yyjson_ptr_get(report, "/cleanup/artifacts_detected"), i, n, item)
         buf_printf(out, "%-9s %s\n", i ? "" : "Written", text_at(item, "/path"));
+    if (*text_at(report, "/lifecycle/retention_deadline"))
+        buf_printf(out, "Deadline  %s\n", text_at(report, "/lifecycle/retention_deadline"));
+    if (yyjson_obj_get(report, "erasure"))
+        buf_printf(out, "Erasure   %s What it cannot reach: %s\n",
+                   text_at(report, "/erasure/method"), text_at(report, "/erasure/remains"));
     if (number_at(report, "/ledger/seq"))
         buf_printf(out, "Ledger    record %" PRId64 "\n", number_at(report, "/ledger/seq"));
     buf_printf(out, "Risk      %s\n", text_at(report, "/residual_risk"));

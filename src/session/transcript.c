@@ -1,5 +1,8 @@
 #include "session/transcript.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 void transcript_add(struct transcript *transcript, struct slice prompt, struct slice answer)
 {
     transcript->turns =
@@ -23,23 +26,33 @@ void transcript_drop_oldest(struct transcript *transcript, size_t count)
                 transcript->count * sizeof(struct turn));
 }
 
-static void add_message(struct node messages, const char *role, struct slice text)
+static void add_block(struct buf *blocks, const char *role, struct slice text)
 {
-    struct node message = put_object(messages, NULL);
-    put_text(message, "role", role);
-    put_slice(message, "content", text);
+    struct block block = { role, "text", text };
+    buf_add(blocks, (struct slice){ (const uint8_t *)&block, sizeof block });
 }
 
-void transcript_write(const struct transcript *transcript, struct slice prompt,
-                      struct node messages)
+struct buf transcript_blocks(const struct transcript *transcript, struct slice prompt)
 {
+    struct buf blocks = { 0 };
     if (transcript->system.n)
-        add_message(messages, "system", buf_slice(&transcript->system));
+        add_block(&blocks, "system", buf_slice(&transcript->system));
     for (size_t i = 0; i < transcript->count; i++) {
-        add_message(messages, "user", buf_slice(&transcript->turns[i].prompt));
-        add_message(messages, "assistant", buf_slice(&transcript->turns[i].answer));
+        add_block(&blocks, "user", buf_slice(&transcript->turns[i].prompt));
+        add_block(&blocks, "assistant", buf_slice(&transcript->turns[i].answer));
     }
-    add_message(messages, "user", prompt);
+    add_block(&blocks, "user", prompt);
+    return blocks;
+}
+
+void transcript_add_text(const struct transcript *transcript, size_t first, struct buf *out)
+{
+    for (size_t i = first; i < transcript->count; i++) {
+        for (struct slice rest = buf_slice(&transcript->turns[i].prompt), line;
+             take_line(&rest, &line);)
+            buf_printf(out, "> %.*s\n", (int)line.n, line.p);
+        buf_printf(out, "%s\n\n", buf_text(&transcript->turns[i].answer));
+    }
 }
 
 void transcript_free(struct transcript *transcript)

@@ -1,7 +1,7 @@
 /* The turns that the model still sees, in memory. */
 #pragma once
 
-#include "base/json.h"
+#include "context/context.h"
 
 struct turn {
     struct buf prompt, answer;
@@ -16,7 +16,8 @@ struct transcript {
 
 void transcript_add(struct transcript *transcript, struct slice prompt, struct slice answer);
 void transcript_drop_oldest(struct transcript *transcript, size_t count);
-/* Adds {role, content} objects to `messages`, ending with the new prompt. */
-void transcript_write(const struct transcript *transcript, struct slice prompt,
-                      struct node messages);
+/* A struct block for each message, ending with the new prompt. The texts are borrowed. */
+struct buf transcript_blocks(const struct transcript *transcript, struct slice prompt);
+/* Appends the turns from number `first` on, for people to read. */
+void transcript_add_text(const struct transcript *transcript, size_t first, struct buf *out);
 void transcript_free(struct transcript *transcript);

@@ -10,7 +10,7 @@ enum verdict verdict_of(const struct ending *ending, struct node reasons)
     const struct guard *guard = guard_current();
     SCOPED(free_scoped)
     char *swap = text_format("content could have been swapped to disk in clear: %s", swap_fix);
-    bool had_content = false;
+    bool had_content = false, remains = scan_total(&ending->controller_after) > 0;
     for (size_t i = 0; i < MARKERS_MOST; i++)
         had_content |= ending->marked[i];
     const struct {
@@ -22,8 +22,11 @@ enum verdict verdict_of(const struct ending *ending, struct node reasons)
           "the engine's memory did not read back as zero" },
         { ending->started && !engine->wiped.complete, VERDICT_FAILED,
           "the engine's memory could not be read back, as when both its keepers are killed" },
-        { scan_total(&ending->controller_after) > 0, VERDICT_FAILED,
+        { remains && !ending->had_company, VERDICT_FAILED,
           "content was still in the controller's memory" },
+        { remains && ending->had_company, VERDICT_PARTIAL,
+          "the same text was still in the server's memory, where another open chat or request may "
+          "hold it" },
         { ending->gpu.bytes_read_back_zero != ending->gpu.bytes_cleared, VERDICT_FAILED,
           "GPU memory did not read back as zero" },
         { ending->gpu.used && !ending->gpu.cleared, VERDICT_PARTIAL,

@@ -1,0 +1,18 @@
+/* Reading model calls back from the ledger. A call is a snapshot with its observation's fields. */
+#pragma once
+
+#include "ledger/records.h"
+
+/* Oldest first. `session` is an id or a prefix; NULL for all. The skeleton is left out. */
+MUST bool calls_each(const struct records *records, const char *session,
+                     bool (*visit)(void *context, yyjson_val *call, struct err *e), void *context,
+                     struct err *e);
+/* The call whose snapshot has this id or prefix, else the last of the session that has; NULL for
+ * the latest of all. It has `blocks`, the expanded skeleton, and `bands`. */
+MUST bool calls_find(const struct records *records, const char *id, yyjson_doc **out,
+                     struct err *e);
+/* The call of the same session before this one. */
+MUST bool calls_before(const struct records *records, yyjson_val *call, yyjson_doc **out,
+                       struct err *e);
+/* Sets `from`, `to`, `token_change`, `common_prefix` and `blocks`, each with its `change`. */
+void calls_diff(yyjson_val *from, yyjson_val *to, struct node out);
