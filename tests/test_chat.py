@@ -23,9 +23,9 @@ def chat(tacet, tmp_path):
 
 
 def test_a_real_model_remembers_and_reuses_its_cache(chat, model):
-    lines = "My name is Zelda. Say OK.\nWhat is my name?\n"
+    lines = "My dog is called Biscuit.\nWhat is my dog called?\n"
     result, profile = chat(model, lines, "--temp", 0, "--max-tokens", 20)
-    assert "Zelda" in result.stdout.splitlines()[-1]
+    assert "Biscuit" in result.stdout.splitlines()[-1]
     usage = profile["usage"]
     assert profile["turn_count"] == 2 and usage["cached_tokens"] > usage["input_tokens"] / 3
 

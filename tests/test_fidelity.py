@@ -1,6 +1,7 @@
 """The engine says what llama.cpp's own program says."""
 
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -53,7 +54,7 @@ def test_greedy_output_equals_llama_completion(tacet, model, prompt):
     assert len(theirs) > 10
 
     agreed = os.path.commonprefix([ours, theirs])
-    text = framed(prompt) + ("" if ours == theirs else agreed[: max(agreed.rfind(" "), 0)])
+    text = framed(prompt) + ("" if ours == theirs else re.sub(r" ?\w*\Z", "", agreed))
     library, kernels = logits(model, "library", text), logits(model, "auto", text)
     likely = library > library.max() - 5
     assert np.abs(library - kernels)[likely].max() < ROUNDING

@@ -16,8 +16,9 @@ const char anchor_advice[] = "'tacet log verify' says more. To start a new ledge
 bool anchor_read(const char *folder, const char *name, struct buf *out, struct err *e)
 {
     SCOPED(free_scoped) char *path = text_format("%s/%s", folder, name);
-    if (!file_read(path, NOTE_LIMIT, out, e))
-        return errno == ENOENT;
+    if (access(path, F_OK) < 0 && errno == ENOENT)
+        return true;
+    TRY(file_read(path, NOTE_LIMIT, out, e));
     return out->n || fail(e, "%s is empty", path);
 }
 
