@@ -28,6 +28,7 @@ tacet_folder(base yyjson PkgConfig::sodium PkgConfig::utf8proc)
 tacet_folder(os tacet_base PkgConfig::seccomp)
 tacet_folder(config tacet_base)
 tacet_folder(model tacet_os tacet_config PkgConfig::curl PkgConfig::crypto)
+tacet_folder(corpus tacet_model)
 
 tacet_folder(session tacet_model)
 tacet_folder(cli tacet_session PkgConfig::edit)
@@ -40,6 +41,9 @@ if(EXISTS ${CMAKE_SOURCE_DIR}/src/engine/kernels)
   target_link_libraries(tacet_engine PUBLIC tacet_kernels $<TARGET_OBJECTS:tacet_kernels>)
 endif()
 
+tacet_folder(extract tacet_os PkgConfig::documents m)
+set_target_properties(tacet_extract PROPERTIES CXX_STANDARD 20) # for Poppler's headers
+
 # A keeper zeroes the memory that libc, the sanitizers and the stack protector depend on.
 set_source_files_properties(src/os/keeper_main.c src/os/pages.c PROPERTIES COMPILE_OPTIONS
   "-fno-builtin;-fno-stack-protector;-fno-sanitize=all;-ftrivial-auto-var-init=uninitialized;-fno-exceptions")
@@ -49,5 +53,8 @@ target_link_libraries(tacet PRIVATE tacet_cli)
 
 add_executable(tacet-engine src/engine/main.c)
 target_link_libraries(tacet-engine PRIVATE tacet_engine)
+
+add_executable(tacet-extract src/extract/main.c)
+target_link_libraries(tacet-extract PRIVATE tacet_extract)
 
 add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -8,6 +8,7 @@ pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(edit REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.85)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
+pkg_check_modules(documents REQUIRED IMPORTED_TARGET poppler>=22.02 tesseract lept libzip expat fribidi)
 
 # A library that pkg-config knows as `package`, else one built from `sources`.
 function(packaged_or_built name package headers)

@@ -25,5 +25,11 @@ void message_put_error(struct node message, const struct err *failure);
 MUST bool channel_send(struct channel *channel, struct node message, struct err *e);
 /* Waits for the next message. If `wake` (or -1) is readable first, fails as interrupted. */
 MUST bool channel_receive(struct channel *channel, int wake, yyjson_doc **out, struct err *e);
+/* Bytes of any length, in pieces. A message before them must tell the other end how many. */
+MUST bool channel_send_bytes(struct channel *channel, struct slice bytes, struct err *e);
+MUST bool channel_receive_bytes(struct channel *channel, size_t n, struct buf *out, struct err *e);
+/* A copy of a descriptor, which a message before it must announce. */
+MUST bool channel_send_fd(struct channel *channel, int fd, struct err *e);
+MUST bool channel_receive_fd(struct channel *channel, int *fd, struct err *e);
 /* Whether a message, or the end of the stream, arrives within `ms`. */
 bool channel_is_ready(const struct channel *channel, int ms);

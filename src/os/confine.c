@@ -33,7 +33,7 @@ static const uint64_t rights_of[] = {
 static const char *const computing_calls[] = {
     "read", "readv", "pread64", "write", "writev", "close", "lseek", "dup", "fadvise64",
     "fstat", "newfstatat", "statx", "stat", "lstat", "access", "faccessat", "faccessat2",
-    "readlink", "readlinkat", "getdents64", "getcwd", "sendto", "poll", "ppoll",
+    "readlink", "readlinkat", "getdents64", "getcwd", "sendto", "recvmsg", "poll", "ppoll",
     "brk", "mmap", "munmap", "mprotect", "mremap", "mlock", "munlock",
     "futex", "set_robust_list", "rseq", "membarrier", "sched_yield", "sched_getaffinity",
     "nanosleep", "clock_nanosleep", "clock_gettime", "clock_getres", "gettimeofday", "times",

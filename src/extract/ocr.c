@@ -1,0 +1,149 @@
+#include "extract/ocr.h"
+
+#include <leptonica/allheaders.h>
+#include <string.h>
+#include <tesseract/capi.h>
+
+#include "extract/prose.h"
+
+enum {
+    /* Tesseract's confidence in a line, of 100. */
+    LEGIBLE = 50,
+    SURE = 75,
+    SAMPLE_PIXELS = 900,
+    LEAST_UNREAD = 40, /* bytes; specks and pictures give a few */
+};
+
+/* Present when Tesseract was built with OpenMP. */
+__attribute__((weak)) void omp_set_max_active_levels(int levels);
+
+static const char *data_folder, *language_list;
+static TessBaseAPI *api;
+static bool broken;
+
+struct attempt {
+    struct buf text;
+    size_t seen, sure, dropped; /* bytes */
+    int longest, x, y;          /* the longest line, and its middle */
+};
+
+void ocr_configure(const char *tessdata, const char *languages)
+{
+    data_folder = tessdata;
+    language_list = languages;
+    setMsgSeverity(L_SEVERITY_NONE);
+}
+
+bool ocr_is_on(void)
+{
+    return data_folder != NULL;
+}
+
+bool ocr_is_sound(struct err *e)
+{
+    return !broken || fail_setup(e, "Tesseract cannot load its data for %s", language_list);
+}
+
+static bool load(void)
+{
+    if (api)
+        return !broken;
+    if (omp_set_max_active_levels) /* Each core has a worker already. */
+        omp_set_max_active_levels(0);
+    api = TessBaseAPICreate();
+    broken = TessBaseAPIInit2(api, data_folder, language_list, OEM_LSTM_ONLY) != 0;
+    /* Otherwise it puts a space after each Han or Thai character. */
+    TessBaseAPISetVariable(api, "preserve_interword_spaces", "1");
+    return !broken;
+}
+
+static void take_line_found(const TessResultIterator *at, struct attempt *a)
+{
+    const TessPageIterator *place = TessResultIteratorGetPageIteratorConst(at);
+    char *found = TessResultIteratorGetUTF8Text(at, RIL_TEXTLINE);
+    SCOPED(buf_free) struct buf line = { 0 };
+    for (struct slice rest = slice_trim(slice_of(found)); rest.n; rest = slice_from(rest, 1))
+        if (!slice_starts(rest, slice_of("  ")))
+            buf_add(&line, (struct slice){ rest.p, 1 });
+    TessDeleteText(found);
+    int left = 0, top = 0, right = 0, bottom = 0;
+    TessPageIteratorBoundingBox(place, RIL_TEXTLINE, &left, &top, &right, &bottom);
+    float confidence = TessResultIteratorConfidence(at, RIL_TEXTLINE);
+    if (a->text.n && TessPageIteratorIsAtBeginningOf(place, RIL_PARA))
+        buf_add_text(&a->text, "\n\n");
+    if ((int)line.n > a->longest) {
+        a->longest = (int)line.n;
+        a->x = (left + right) / 2;
+        a->y = (top + bottom) / 2;
+    }
+    a->seen += line.n;
+    a->sure += confidence >= SURE && line.n > 2 && right - left > bottom - top ? line.n : 0;
+    if (confidence >= (line.n > 3 ? LEGIBLE : SURE))
+        prose_add_line(&a->text, buf_slice(&line), true);
+    else
+        a->dropped += line.n;
+}
+
+static struct attempt recognise(PIX *picture, int quarter_turns)
+{
+    struct attempt a = { 0 };
+    PIX *turned = must_have(pixRotateOrth(picture, quarter_turns));
+    PIX *level = pixDeskew(turned, 0);
+    TessBaseAPISetPageSegMode(api, PSM_AUTO);
+    TessBaseAPISetImage2(api, level ? level : turned);
+    TessResultIterator *at = TessBaseAPIRecognize(api, NULL) ? NULL : TessBaseAPIGetIterator(api);
+    if (at) {
+        do
+            take_line_found(at, &a);
+        while (TessResultIteratorNext(at, RIL_TEXTLINE));
+        TessResultIteratorDelete(at);
+    }
+    TessBaseAPIClear(api);
+    pixDestroy(&level);
+    pixDestroy(&turned);
+    return a;
+}
+
+/* Reads a sample around the longest line each way up. That works in any script, and on few words.
+ */
+static int best_turn(PIX *grey, const struct attempt *upright)
+{
+    BOX *around = boxCreate(upright->x - SAMPLE_PIXELS / 2, upright->y - SAMPLE_PIXELS / 2,
+                            SAMPLE_PIXELS, SAMPLE_PIXELS);
+    PIX *sample = pixClipRectangle(grey, around, NULL);
+    int best = 0;
+    size_t most = 0;
+    for (int turns = 1; sample && turns < 4; turns++) {
+        struct attempt a = recognise(sample, turns);
+        best = a.sure > most ? turns : best;
+        most = a.sure > most ? a.sure : most;
+        buf_free(&a.text);
+    }
+    pixDestroy(&sample);
+    boxDestroy(&around);
+    return best;
+}
+
+enum cause ocr_read(PIX *grey, struct reading *out)
+{
+    if (!load())
+        return CAUSE_NEEDS_OCR;
+    out->ocr_ran = true;
+    struct attempt a = recognise(grey, 0);
+    int turns = a.sure * 2 < a.seen ? best_turn(grey, &a) : 0;
+    if (turns) {
+        struct attempt turned = recognise(grey, turns);
+        bool better = turned.sure > a.sure;
+        buf_free(better ? &a.text : &turned.text);
+        a = better ? turned : a;
+    }
+    /* Where next to nothing is sure, the rest is noise, or a language that was not asked for. */
+    bool noise = a.sure * 10 < a.seen && a.dropped * 3 > a.seen;
+    out->by_ocr = a.text.n && !noise;
+    if (out->by_ocr)
+        buf_printf(&out->text, "\n\n%s", buf_text(&a.text));
+    buf_free(&a.text);
+    if (noise ? a.seen > LEAST_UNREAD : a.dropped > LEAST_UNREAD && a.dropped * 3 > a.seen)
+        return CAUSE_ILLEGIBLE;
+    return out->by_ocr ? CAUSE_NONE : CAUSE_NO_TEXT;
+}

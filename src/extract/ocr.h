@@ -1,0 +1,15 @@
+/* Reading words in pictures. Tesseract's data is loaded for the first page that needs it. */
+#pragma once
+
+#include "extract/format.h"
+
+struct Pix;
+
+/* Both are borrowed for good. OCR is off when `tessdata` is NULL. */
+void ocr_configure(const char *tessdata, const char *languages);
+bool ocr_is_on(void);
+/* Fails once the data has failed to load. */
+MUST bool ocr_is_sound(struct err *e);
+/* Appends the words of `grey`, which has 8 bits to a pixel, whichever way up they are. The cause is
+ * CAUSE_NO_TEXT if nothing looks like writing, and CAUSE_ILLEGIBLE if much that does is unread. */
+enum cause ocr_read(struct Pix *grey, struct reading *out);
