@@ -187,14 +187,41 @@ static size_t find_label(const struct page_layout *p, const struct field_value *
     return label;
 }
 
+static bool share_a_row(const struct field_value *a, const struct field_value *b)
+{
+    return fabsf(a->box.top - b->box.top) < (a->box.bottom - a->box.top) / 2;
+}
+
+/* Values under one another with one label are a column of a table. Their rows are kept whole. */
+static void find_labels(const struct page_layout *p)
+{
+    const struct field_value *fields = ITEMS(struct field_value, p->drawing->fields);
+    size_t count = ITEM_COUNT(struct field_value, p->drawing->fields);
+    for (size_t i = 0; i < count; i++)
+        p->labels[i] = find_label(p, &fields[i]);
+    for (size_t i = 0; i < count && count <= MOST_REARRANGED; i++) {
+        bool in_table = false;
+        for (size_t j = 0; j < count && !fields[i].is_tick; j++)
+            in_table |= p->labels[j] == p->labels[i] && !fields[j].is_tick &&
+                        !share_a_row(&fields[i], &fields[j]);
+        for (size_t j = 0; j < count && in_table; j++)
+            if (!fields[j].is_tick && share_a_row(&fields[i], &fields[j]))
+                p->labels[j] = p->labels[i];
+    }
+}
+
 static void write_fields(const struct page_layout *p, size_t label, bool ticks, struct buf *out)
 {
     const struct drawing *d = p->drawing;
+    const struct field_value *last = NULL;
     for (size_t i = 0; i < ITEM_COUNT(struct field_value, d->fields); i++) {
         const struct field_value *field = &ITEMS(struct field_value, d->fields)[i];
-        if (p->labels[i] == label && field->is_tick == ticks)
-            buf_printf(out, ticks ? "%.*s " : " %.*s", (int)field->text_size,
-                       d->text.p + field->text_at);
+        if (p->labels[i] != label || field->is_tick != ticks)
+            continue;
+        buf_add_text(out, last && !share_a_row(last, field) ? "\n" : " ");
+        buf_add(out, slice_at(d->text.p + field->text_at, field->text_size));
+        prose_add_space(out);
+        last = field;
     }
 }
 
@@ -222,8 +249,7 @@ static void write_lines(const struct page_layout *p, struct buf *out)
         struct run line = first->run;
         for (; piece < end && piece->line == first->line && piece->order == first->order; piece++) {
             extend(&line, &piece->run);
-            if (text.n && text.p[text.n - 1] != ' ')
-                buf_add_text(&text, " ");
+            prose_add_space(&text);
             write_fields(p, piece->run.first, true, &text);
             run_write(p->drawing, &piece->run, p->rtl, &text);
             write_fields(p, piece->run.first, false, &text);
@@ -259,8 +285,7 @@ void layout_write(const struct drawing *d, struct buf *out)
         join_columns_of_cells(&p);
     }
     qsort_r(p.pieces, p.count, sizeof *p.pieces, by_line, &p);
-    for (size_t i = 0; i < fields; i++)
-        labels[i] = find_label(&p, &ITEMS(struct field_value, d->fields)[i]);
+    find_labels(&p);
     write_lines(&p, out);
     write_fields(&p, SIZE_MAX, false, out); /* on a page without text */
 }

@@ -7,6 +7,7 @@
 #include "extract/prose.h"
 
 enum { GRID = 64, DPI = 300, LARGEST_PICTURE = 36 * 1000 * 1000, LEAST_OUTLINES = 8 };
+enum { MOST_STAMPED = 300 };                  /* glyphs that may have been added to a scan */
 static const float least_image_share = 0.06F; /* of the page; less is a logo or an icon */
 static const float least_text_share = 0.04F;  /* of its images; less is a stamp or a caption */
 
@@ -23,8 +24,8 @@ static int cell_of(float place, float extent)
     return (int)fminf(fmaxf(place / extent * GRID, 0), GRID - 1);
 }
 
-/* Whether images cover much of the page, and are not the backdrop of its text. */
-static bool has_bare_images(const struct drawing *d)
+/* How much of the page images cover; 0 if that is little, or they are the backdrop of its text. */
+static float bare_image_share(const struct drawing *d)
 {
     bool covered[GRID][GRID] = { 0 };
     float cells = 0, text_area = 0;
@@ -38,7 +39,7 @@ static bool has_bare_images(const struct drawing *d)
     }
     float share = cells / (GRID * GRID);
     if (share < least_image_share)
-        return false;
+        return 0;
     for (size_t i = 0; i < ITEM_COUNT(struct glyph, d->glyphs); i++) {
         const struct glyph *g = &ITEMS(struct glyph, d->glyphs)[i];
         float x = fabsf(g->turns % 2 ? g->baseline : g->start);
@@ -47,7 +48,13 @@ static bool has_bare_images(const struct drawing *d)
         if (covered[cell_of(y, d->height)][cell_of(x, d->width)])
             text_area += fminf(g->end - g->start, 12) * fminf(g->size, 12);
     }
-    return text_area < least_text_share * share * d->width * d->height;
+    return text_area < least_text_share * share * d->width * d->height ? share : 0;
+}
+
+static PIX *render(size_t index, const struct drawing *d, double dpi, bool with_text)
+{
+    double most = 72 * sqrt(LARGEST_PICTURE / ((double)d->width * d->height));
+    return poppler_render(index, fmin(dpi, most), with_text);
 }
 
 static enum cause read_picture(size_t index, const struct drawing *d, bool with_text,
@@ -55,37 +62,44 @@ static enum cause read_picture(size_t index, const struct drawing *d, bool with_
 {
     if (!ocr_is_on())
         return CAUSE_NEEDS_OCR;
-    double dpi = fmin(DPI, 72 * sqrt(LARGEST_PICTURE / ((double)d->width * d->height)));
-    PIX *grey = poppler_render(index, dpi, with_text);
-    enum cause cause = grey ? ocr_read(grey, out) : CAUSE_DAMAGED;
-    pixDestroy(&grey);
-    return cause;
+    SCOPED(pixDestroy) PIX *grey = render(index, d, DPI, with_text);
+    return grey ? ocr_read(grey, out) : CAUSE_DAMAGED;
+}
+
+/* Whether a page that has text may have more in its images or curves. */
+static bool has_more_writing(size_t index, const struct drawing *d)
+{
+    size_t glyphs = ITEM_COUNT(struct glyph, d->glyphs);
+    if (d->hidden_glyphs * 2 > glyphs) /* what an earlier OCR found */
+        return false;
+    float image_share = bare_image_share(d);
+    if (image_share == 0 && (d->outlines < LEAST_OUTLINES || d->outlines * 4 <= glyphs))
+        return false;
+    if (glyphs < MOST_STAMPED && image_share > 0.5F) /* A glance misses very large letters. */
+        return true;
+    SCOPED(pixDestroy) PIX *grey = render(index, d, OCR_GLANCE_DPI, false);
+    return !grey || ocr_glance(grey);
 }
 
 static enum cause read_pdf(size_t index, struct reading *out)
 {
     SCOPED(drawing_free) struct drawing d = { 0 };
+    SCOPED(buf_free) struct buf layer = { 0 };
     if (!poppler_draw(index, &d))
         return CAUSE_DAMAGED;
-    layout_write(&d, &out->text);
-    size_t glyphs = ITEM_COUNT(struct glyph, d.glyphs);
-    if (d.unmapped_glyphs * 2 > glyphs || prose_is_junk(buf_slice(&out->text))) {
-        /* The judgement may be wrong, so the text stays unless OCR has better. */
-        SCOPED(buf_free) struct buf layer = out->text;
-        out->text = (struct buf){ 0 };
-        enum cause cause = read_picture(index, &d, true, out);
-        if (!out->by_ocr)
-            buf_add(&out->text, buf_slice(&layer));
-        return cause == CAUSE_NO_TEXT ? CAUSE_NONE : cause;
+    layout_write(&d, &layer);
+    enum cause cause = CAUSE_NONE;
+    if (d.unmapped_glyphs * 2 > ITEM_COUNT(struct glyph, d.glyphs) ||
+        prose_is_junk(buf_slice(&layer))) {
+        cause = read_picture(index, &d, true, out);
+        if (!out->by_ocr) /* The judgement may be wrong. */
+            prose_add_known(&out->text, buf_slice(&layer));
+    } else {
+        prose_add_known(&out->text, slice_trim(buf_slice(&layer)));
+        if (out->text.n ? has_more_writing(index, &d) : d.images.n || d.has_shapes)
+            cause = read_picture(index, &d, false, out);
     }
-    bool has_text = slice_trim(buf_slice(&out->text)).n;
-    bool was_ocrd = has_text && d.hidden_glyphs * 2 > glyphs;
-    bool has_curves = d.outlines >= LEAST_OUTLINES && d.outlines * 4 > glyphs;
-    if (was_ocrd ||
-        !(has_curves || has_bare_images(&d) || (!has_text && (d.images.n || d.has_shapes))))
-        return CAUSE_NONE;
-    enum cause cause = read_picture(index, &d, false, out);
-    return cause == CAUSE_NO_TEXT && has_text ? CAUSE_NONE : cause;
+    return cause == CAUSE_NO_TEXT && out->text.n ? CAUSE_NONE : cause;
 }
 
 const struct format pdf_format = { true, poppler_open, read_pdf, poppler_close };

@@ -194,6 +194,7 @@ class Recorder : public OutputDev
         widget->getRect(&x1, &y1, &x2, &y2);
         field_value field = { box_of(page_matrix, x1, y1, x2, y2), uint32_t(out->text.n), 0,
                               widget->getType() == formButton };
+        std::replace(value.begin(), value.end(), '\r', '\n');
         buf_add(&out->text, slice_trim(slice_of(value.c_str())));
         if ((field.text_size = uint32_t(out->text.n - field.text_at)))
             ITEM_ADD(out->fields, field);

@@ -21,6 +21,12 @@ void prose_put(struct buf *out, int32_t code)
     buf_grew(out, (size_t)utf8proc_encode_char(code, buf_room(out, 4)));
 }
 
+void prose_add_space(struct buf *out)
+{
+    if (out->n && out->p[out->n - 1] != ' ' && out->p[out->n - 1] != '\n')
+        prose_put(out, ' ');
+}
+
 static bool within(int32_t code, int32_t first, int32_t last)
 {
     return code >= first && code <= last;
@@ -142,21 +148,38 @@ void prose_tidy(struct slice text, struct buf *out)
     }
 }
 
+static bool is_unknown(int32_t code)
+{
+    return (code < ' ' && code != '\n') || within(code, 0x7f, 0x9f) ||
+           within(code, 0xe000, 0xf8ff) || code == REPLACEMENT;
+}
+
+void prose_add_known(struct buf *out, struct slice text)
+{
+    while (text.n) {
+        int32_t code = prose_take(&text);
+        if (code == ' ')
+            prose_add_space(out);
+        else if (!is_unknown(code))
+            prose_put(out, code);
+    }
+}
+
 bool prose_is_junk(struct slice text)
 {
     size_t all = 0, unknown = 0, symbols = 0, latin = 0, vowels = 0, accented = 0;
     for (int32_t code, last = 0; text.n; last = code) {
         code = prose_take(&text);
         /* A row of dots or dashes counts once. */
-        if (code == ' ' || code == '\n' || code == '.' || (code == last && strchr("-_=*", code)))
+        if (code == ' ' || code == '\n' || code == '.' ||
+            (code == last && (code == '-' || code == '_' || code == '=' || code == '*')))
             continue;
         bool letter = within(code | 0x20, 'a', 'z');
         all++;
         latin += letter;
         vowels += letter && strchr("aeiouy", code | 0x20);
         accented += within(code, 0xa1, 0xff);
-        unknown += code < ' ' || within(code, 0x7f, 0x9f) || within(code, 0xe000, 0xf8ff) ||
-                   code == REPLACEMENT;
+        unknown += is_unknown(code);
         symbols += within(code, '!', '~') && !letter && !within(code, '0', '9');
     }
     return unknown * 4 > all || symbols * 2 > all || (all > 20 && accented * 2 > all) ||

@@ -8,7 +8,7 @@
 #include "extract/prose.h"
 
 static const float least_space = 0.14F; /* of the font's size */
-enum { FIRST_RTL = 0x590, FIRST_HAN = 0x2e80 };
+enum { FIRST_RTL = 0x590, FIRST_HAN = 0x2e80, LAST_HAN = 0x9fff, LONGEST_OVERPRINT = 200 };
 
 static bool is_rtl(int32_t code)
 {
@@ -28,6 +28,16 @@ bool glyphs_are_rtl(const struct glyph *glyphs, size_t count)
 static bool is_mark(const struct glyph *g)
 {
     return g->code >= 0x300 && utf8proc_category(g->code) == UTF8PROC_CATEGORY_MN;
+}
+
+static bool is_digit(const struct glyph *g)
+{
+    return g->code >= '0' && g->code <= '9';
+}
+
+static bool is_han(const struct glyph *g)
+{
+    return g->code >= FIRST_HAN && g->code <= LAST_HAN;
 }
 
 static float middle(const struct glyph *g)
@@ -54,36 +64,29 @@ static int32_t accent_over(const struct glyph *accent, const struct glyph *lette
 /* Bold and shadows are often faked by drawing the same again. */
 static bool is_overprint(const struct glyph *first, const struct glyph *g)
 {
-    for (const struct glyph *h = g; h-- > first && g - h < 200;) {
+    for (const struct glyph *h = g; h-- > first && g - h < LONGEST_OVERPRINT;)
         if (h->code == g->code && fabsf(h->start - g->start) < 0.3F * (g->end - g->start) &&
             fabsf(h->baseline - g->baseline) < 0.2F * g->size)
             return true;
-        if (h->end < g->start)
-            break;
-    }
     return false;
 }
 
 static bool gap_before(const struct glyph *g, const struct glyph *last, float reach)
 {
+    /* A footnote's number or an exponent must not read as one more digit. */
+    if (is_digit(g) && is_digit(last) && g->size < 0.85F * last->size)
+        return true;
     /* Justified Han is spread out, and has no spaces to confuse that with. */
-    bool han =
-        g->code >= FIRST_HAN && last->code >= FIRST_HAN && g->code < 0xa000 && last->code < 0xa000;
+    bool han = is_han(g) && is_han(last);
     return !is_mark(g) &&
            g->start - reach > (han ? 0.5F : least_space) * fmaxf(g->size, last->size);
-}
-
-static void add_space(struct buf *out)
-{
-    if (out->n && out->p[out->n - 1] != ' ')
-        prose_put(out, ' ');
 }
 
 static void add_glyph(const struct drawing *d, const struct glyph *g, struct buf *out)
 {
     if (g->text_size == 1 && g->code <= ' ' &&
         (g->code == ' ' || (g->code >= '\t' && g->code <= '\r')))
-        add_space(out);
+        prose_add_space(out);
     else
         buf_add(out, slice_at(d->text.p + g->text_at, g->text_size));
 }
@@ -93,14 +96,14 @@ static void write_as_drawn(const struct drawing *d, const struct glyph *first, s
 {
     float reach = first->start;
     for (const struct glyph *g = first, *end = first + count; g < end; g++) {
-        if (g->start < reach && is_overprint(first, g))
+        if (middle(g) < reach && is_overprint(first, g))
             continue;
         int32_t accent = g + 1 < end ? accent_over(g, g + 1) : 0;
         const struct glyph *letter = accent ? g + 1 : g;
         if (!accent && g + 1 < end)
             accent = accent_over(g + 1, g);
         if (g > first && gap_before(letter, g - 1, reach))
-            add_space(out);
+            prose_add_space(out);
         if (accent && letter->code == 0x131) /* an i without its dot */
             prose_put(out, 'i');
         else
@@ -165,7 +168,7 @@ static void write_bidirectional(const struct drawing *d, struct glyph *glyphs, s
     for (FriBidiStrIndex i = 0; i < n; i++) {
         const struct glyph *g = units[order[i]];
         if (!g)
-            add_space(out);
+            prose_add_space(out);
         else
             do
                 add_glyph(d, g, out);
