@@ -43,6 +43,8 @@ endif()
 
 tacet_folder(extract tacet_os PkgConfig::documents m)
 set_target_properties(tacet_extract PROPERTIES CXX_STANDARD 20) # for Poppler's headers
+# This one check probes memory through a pipe, which a confined worker cannot make.
+set_source_files_properties(src/extract/poppler.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
 
 # A keeper zeroes the memory that libc, the sanitizers and the stack protector depend on.
 set_source_files_properties(src/os/keeper_main.c src/os/pages.c PROPERTIES COMPILE_OPTIONS

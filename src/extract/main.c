@@ -141,6 +141,7 @@ static bool answer_scan(struct channel *channel, yyjson_val *request, struct err
 
 static void on_fatal_signal(int number)
 {
+    /* NOLINTNEXTLINE(bugprone-signal-handler): reading errno is safe. */
     _exit(errno == ENOMEM ? EXIT_OUT_OF_MEMORY : 128 + number);
 }
 

@@ -54,7 +54,7 @@ static bool is_written_without_spaces(int32_t code)
 
 static bool is_letter(int32_t code)
 {
-    return within(utf8proc_category(code), UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_ME);
+    return within((int32_t)utf8proc_category(code), UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_ME);
 }
 
 void prose_add_line(struct buf *out, struct slice line, bool wrapped)
