@@ -34,7 +34,7 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, upload):
     files = {
         f"{encoding}-{len(mark)}-{i}.md": (mark + PROSE + "\n").replace("\n", end).encode(encoding)
         for mark, encodings in [
-            ("", ["utf-8", "cp1252"]),
+            ("", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"]),
             ("\ufeff", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]),
         ]
         for encoding in encodings
@@ -49,6 +49,8 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, upload):
 def test_the_bytes_decide_the_kind_and_each_refusal_has_its_cause(tmp_path):
     noise = random.Random(1).randbytes(4000)
     office = b"\xd0\xcf\x11\xe0" + noise
+    lock = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O ({'o' * 32}) /U ({'u' * 32}) >>"
+    locked = pdf(at(72, 700, "Hello")).replace(b"/Root", f"{lock} /ID [(a) (a)] /Root".encode())
     cases = {
         "pdf.txt": (pdf(at(72, 700, "Hello")), "read", "Hello"),
         "late.PDF": (b"junk\n" + pdf(at(72, 700, "Hello")), "read", "Hello"),
@@ -59,6 +61,7 @@ def test_the_bytes_decide_the_kind_and_each_refusal_has_its_cause(tmp_path):
         "letter.rtf": (rb"{\rtf1 Hello}", "unsupported", "not text, PDF"),
         "old.doc": (office, "unsupported", "not text, PDF"),
         "sealed.docx": (office + "EncryptedPackage".encode("utf-16-le"), "failed", "password"),
+        "sealed.pdf": (locked, "failed", "protected by a password"),
         "noise.pdf": (noise, "failed", "damaged"),
         "cut.pdf": (b"%PDF-1.7\n1 0 obj", "failed", "damaged"),
         "cut.docx": (b"PK\3\4" + noise, "failed", "damaged"),
@@ -192,7 +195,6 @@ def test_pictures(tmp_path, read, kind):
     assert read(data, ocr=0).problem == "needs OCR, which is off"
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize("turn", [90, 180, 270])
 def test_every_page_of_a_tiff_whichever_way_up(tmp_path, read, turn):
     data, link = bytearray(b"II*\0\0\0\0\0"), 4

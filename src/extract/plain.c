@@ -1,4 +1,4 @@
-/* Text files: Unicode with a byte order mark, else UTF-8, else Windows-1252. */
+/* Text files: UTF-16 or UTF-32, else UTF-8, else Windows-1252. */
 #include <iconv.h>
 #include <string.h>
 
@@ -27,12 +27,30 @@ bool plain_prepare(struct err *e)
     return true;
 }
 
-static const struct charset *charset_unless_utf8(struct slice bytes)
+/* Without a mark, UTF-16 shows by the zero beside each ASCII character. Gives the mark, or "". */
+static struct slice implied_mark(struct slice bytes)
+{
+    size_t units = (bytes.n < JUDGED_BY ? bytes.n : JUDGED_BY) / 2, little = 0, big = 0;
+    for (size_t i = 0; i < units; i++) {
+        uint8_t first = bytes.p[2 * i], second = bytes.p[2 * i + 1];
+        little += !second && first >= '\t' && first <= '~';
+        big += !first && second >= '\t' && second <= '~';
+    }
+    return slice_of(little * 2 > units ? "\xff\xfe" : big * 2 > units ? "\xfe\xff" : "");
+}
+
+static const struct charset *charset_marked_by(struct slice bytes)
 {
     const struct charset *c = charsets;
     while (!slice_starts(bytes, (struct slice){ (const uint8_t *)c->mark, c->mark_size }))
         c++;
     return c;
+}
+
+static const struct charset *charset_unless_utf8(struct slice bytes)
+{
+    const struct charset *marked = charset_marked_by(bytes);
+    return marked->mark_size ? marked : charset_marked_by(implied_mark(bytes));
 }
 
 static void convert(const struct charset *from, struct slice bytes, struct buf *out)
