@@ -31,7 +31,8 @@ tacet_folder(ledger tacet_os tacet_config blake3 PkgConfig::crypto)
 tacet_folder(vault tacet_ledger)
 tacet_folder(context tacet_ledger)
 tacet_folder(model tacet_os tacet_config PkgConfig::curl PkgConfig::crypto)
-tacet_folder(session tacet_model tacet_vault tacet_context)
+tacet_folder(corpus tacet_model tacet_vault ${stemmer} m)
+tacet_folder(session tacet_corpus tacet_context)
 tacet_folder(cli tacet_session PkgConfig::edit)
 
 tacet_folder(engine tacet_os llama m)
@@ -41,6 +42,11 @@ if(EXISTS ${CMAKE_SOURCE_DIR}/src/engine/kernels)
   add_subdirectory(src/engine/kernels)
   target_link_libraries(tacet_engine PUBLIC tacet_kernels $<TARGET_OBJECTS:tacet_kernels>)
 endif()
+
+tacet_folder(extract tacet_os PkgConfig::documents m)
+set_target_properties(tacet_extract PROPERTIES CXX_STANDARD 20) # for Poppler's headers
+# This one check probes memory through a pipe, which a confined worker cannot make.
+set_source_files_properties(src/extract/poppler.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
 
 # A keeper zeroes the memory that libc, the sanitizers and the stack protector depend on.
 set_source_files_properties(src/os/keeper_main.c src/os/pages.c PROPERTIES COMPILE_OPTIONS
@@ -54,5 +60,8 @@ target_link_libraries(tacet-engine PRIVATE tacet_engine)
 
 add_executable(tacet-nvml src/nvml/main.c)
 target_link_libraries(tacet-nvml PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(tacet-extract src/extract/main.c)
+target_link_libraries(tacet-extract PRIVATE tacet_extract)
 
 add_subdirectory(tests EXCLUDE_FROM_ALL)
