@@ -38,6 +38,10 @@ void buf_grew(struct buf *b, size_t n);
 void buf_add(struct buf *b, struct slice s);
 void buf_add_text(struct buf *b, const char *text);
 PRINTF(2, 3) void buf_printf(struct buf *b, const char *format, ...);
+/* A buf as an array of one type. */
+#define BUF_PUSH(b, item) buf_add(b, (struct slice){ (const uint8_t *)&(item), sizeof(item) })
+#define BUF_ITEMS(b, type) ((type *)(b)->p)
+#define BUF_COUNT(b, type) ((b)->n / sizeof(type))
 /* Both zero the bytes that they remove. */
 void buf_truncate(struct buf *b, size_t n);
 void buf_drop_front(struct buf *b, size_t n);

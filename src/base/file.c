@@ -100,7 +100,7 @@ bool folder_make(const char *path, struct err *e)
 
 bool file_lock(const char *path, int *fd, struct err *e)
 {
-    *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    *fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
     if (*fd >= 0 && TEMP_FAILURE_RETRY(flock(*fd, LOCK_EX)) == 0)
         return true;
     fd_close(fd);

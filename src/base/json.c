@@ -101,6 +101,13 @@ void put_format(struct node parent, const char *key, const char *format, ...)
     put_text(parent, key, text);
 }
 
+void put_lines(struct node parent, const char *key, struct slice lines)
+{
+    struct node list = put_array(parent, key);
+    for (struct slice line; take_line(&lines, &line);)
+        put_slice(list, NULL, line);
+}
+
 void put_int(struct node parent, const char *key, int64_t value)
 {
     put(parent, key, yyjson_mut_int(parent.doc, value));

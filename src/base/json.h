@@ -34,6 +34,8 @@ struct node put_array(struct node parent, const char *key);
 void put_text(struct node parent, const char *key, const char *text_or_null);
 void put_slice(struct node parent, const char *key, struct slice text);
 PRINTF(3, 4) void put_format(struct node parent, const char *key, const char *format, ...);
+/* An array with a text for each line. */
+void put_lines(struct node parent, const char *key, struct slice lines);
 void put_int(struct node parent, const char *key, int64_t value);
 void put_real(struct node parent, const char *key, double value);
 void put_bool(struct node parent, const char *key, bool value);

@@ -105,3 +105,17 @@ bool is_written_without_spaces(int32_t code)
             return true;
     return false;
 }
+
+static struct buf folded(struct slice text)
+{
+    uint8_t *p = NULL;
+    utf8proc_ssize_t n =
+        utf8proc_map(text.p, (utf8proc_ssize_t)text.n, &p, UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD);
+    return (struct buf){ p, n > 0 ? (size_t)n : 0, n > 0 ? (size_t)n : 0 };
+}
+
+bool text_is_like(struct slice a, struct slice b)
+{
+    SCOPED(buf_free) struct buf x = folded(a), y = folded(b);
+    return x.p && y.p && slice_equal(buf_slice(&x), buf_slice(&y));
+}

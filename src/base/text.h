@@ -21,3 +21,5 @@ struct size_text size_text(uint64_t bytes);
 int32_t utf8_take(struct slice *s);
 /* Han, kana, Thai, Lao, Khmer, Myanmar and Tibetan. */
 bool is_written_without_spaces(int32_t code);
+/* Whether they are the same but for letter case, and how accents are composed. */
+bool text_is_like(struct slice a, struct slice b);

@@ -5,10 +5,10 @@
 
 #include "base/file.h"
 #include "cli/output.h"
+#include "cli/verdict.h"
+#include "corpus/ingest.h"
 #include "os/confine.h"
 #include "os/interrupt.h"
-#include "session/summary.h"
-#include "session/verdict.h"
 
 /* Ends the line that the answer or the reasoning left open. */
 static bool finish_line(struct conversation *c, struct err *e)
@@ -48,6 +48,32 @@ static void show_audit(void *context, const char *operation, const char *details
     tell(TONE_DIM, "tacet: %s", details);
 }
 
+static bool show_sources(struct conversation *c, struct err *e)
+{
+    const struct grounding *g = session_grounding(c->session);
+    SCOPED(buf_free) struct buf text = { 0 };
+    if (!grounding_is_on(g) || c->flags->json)
+        return true;
+    buf_add_text(&text, "\n");
+    grounding_add_sources(g, &text);
+    return out_text(buf_slice(&text), e);
+}
+
+/* A corpus that is given as a path is read now, and ends with the session. */
+static bool read_documents(struct conversation *c, struct err *e)
+{
+    SCOPED(ingested_free) struct ingested did = { 0 };
+    const struct ingestion plan = { &c->flags->corpus_path, 1, .wake = interrupt_fd(),
+                                    .progress = progress_show };
+    if (!c->flags->corpus_path)
+        return true;
+    TRY(corpus_add(&session_grounding(c->session)->corpus, &plan, &did, e));
+    if (!did.files_read ||
+        isatty(STDERR_FILENO)) /* Names are content, and standard error may be a log. */
+        tell_text(TONE_WARNING, buf_slice(&did.problems));
+    return did.files_read || fail(e, "none of the files could be read");
+}
+
 bool conversation_ask(struct conversation *c, struct slice prompt, struct err *e)
 {
     struct call call;
@@ -59,7 +85,7 @@ bool conversation_ask(struct conversation *c, struct slice prompt, struct err *e
         tell(TONE_WARNING, "tacet: the answer was cut at max_tokens (%d)", (int)call.output_tokens);
     if (call.finish_reason == FINISH_WINDOW)
         tell(TONE_WARNING, "tacet: the answer was cut because the window is full; see --ctx");
-    return true;
+    return show_sources(c, e);
 }
 
 /* The answer must be gone before the report is made, so the object is written in two halves. */
@@ -68,6 +94,8 @@ static bool begin_json(struct conversation *c, struct err *e)
     SCOPED(node_free) struct node half = node_new();
     SCOPED(buf_free) struct buf text = { 0 };
     put_slice(half, "stdout", buf_slice(&c->answer));
+    if (grounding_is_on(session_grounding(c->session)))
+        grounding_write_sources(session_grounding(c->session), half);
     if (c->reasoning.n)
         put_slice(half, "reasoning", buf_slice(&c->reasoning));
     node_write(half, false, &text);
@@ -95,24 +123,6 @@ static bool save_report(int fd, const char *path, yyjson_val *report, struct err
     if (ftruncate(fd, 0) < 0 && errno != EINVAL) /* EINVAL: it is not a regular file. */
         return fail_errno(e, "cannot write %s", path);
     return fd_write(fd, buf_slice(&text), path, e);
-}
-
-/* Says whether the verdict is short of failed. */
-static bool tell_verdict(yyjson_val *report, bool verbose)
-{
-    const char *verdict = json_text(report, "verdict");
-    enum tone tone = !strcmp(verdict, verdict_names[VERDICT_VERIFIED])  ? TONE_GOOD
-                     : !strcmp(verdict, verdict_names[VERDICT_PARTIAL]) ? TONE_WARNING
-                                                                        : TONE_BAD;
-    SCOPED(buf_free) struct buf text = { 0 };
-    if (verbose) {
-        summary_add(report, &text);
-        tell_text(TONE_PLAIN, buf_slice(&text));
-    } else {
-        summary_add_verdict(report, &text);
-        tell(tone, "tacet: privacy %s", buf_text(&text));
-    }
-    return tone != TONE_BAD;
 }
 
 /* Tells of a failure at once, so that the verdict comes last. The first one sets the exit code. */
@@ -147,7 +157,8 @@ bool conversation_hold(struct app *app, bool one_shot,
 
     struct conversation c = { app, .flags = &flags };
     struct err failure = { 0 }, first = { 0 };
-    note(session_start(&flags.plan, interrupt_fd(), &c.session, &failure) && talk(&c, &failure),
+    note(session_start(&flags.plan, interrupt_fd(), &c.session, &failure) &&
+             read_documents(&c, &failure) && talk(&c, &failure),
          &failure, &first);
     note(!flags.json || begin_json(&c, &failure), &failure, &first);
     buf_free(&c.answer);

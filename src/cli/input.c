@@ -191,6 +191,13 @@ bool input_read_message(struct input *input, struct buf *out, struct err *e)
     return true;
 }
 
+void input_take_argument(const char *argument, struct buf *out)
+{
+    buf_add_text(out, out->n ? " " : "");
+    buf_add_text(out, argument);
+    explicit_bzero((char *)argument, strlen(argument));
+}
+
 bool input_confirm(const char *question)
 {
     char answer[64] = "";

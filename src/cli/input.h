@@ -20,6 +20,8 @@ MUST bool input_read_all(struct buf *out, struct err *e);
 /* Replaces `out` with the next message: a line, a paste, or the lines between two of """. At the
  * end of input it leaves `out` empty. A caught signal interrupts it. */
 MUST bool input_read_message(struct input *input, struct buf *out, struct err *e);
+/* Moves an argument to the end of `out`, so that ps stops showing it. */
+void input_take_argument(const char *argument, struct buf *out);
 /* Asks on the terminal. False without one. */
 bool input_confirm(const char *question);
 void input_free(struct input *input);

@@ -11,6 +11,8 @@ static const struct command commands[] = {
     { "run", "Ask one private question", .run = command_run },
     { "chat", "Hold a private conversation", .run = command_chat },
     { "model", "List, fetch, add and remove models", .subcommands = model_commands },
+    { "corpus", "Read your documents in, search them, and destroy them",
+      .subcommands = corpus_commands },
     { "session", "Show, keep and destroy retained sessions", .subcommands = session_commands },
     { "vault", "Set a passphrase, or destroy everything", .subcommands = vault_commands },
     { "context", "See the shape of what a model saw", .subcommands = context_commands },

@@ -1,10 +1,14 @@
 #include "cli/session_flags.h"
 
+#include <unistd.h>
+
+#include "cli/input.h"
 #include "cli/kept.h"
 #include "cli/model_flags.h"
+#include "cli/output.h"
 
 struct words {
-    const char *mode, *system, *stop, *retain_for, *resume;
+    const char *mode, *system, *stop, *retain_for, *resume, *corpus, *top_k;
     struct model_flags model;
 };
 
@@ -18,6 +22,9 @@ static bool parse(struct app *app, bool one_shot, struct words *w, struct sessio
         { "retain-for", "TIME", "With --persistent: destroy it after 90m, 12h, 7d...",
           .value = &w->retain_for },
         { "resume", "ID", "Continue a retained session", .value = &w->resume },
+        { "corpus", "NAME|PATH", "Answer from a corpus, or from a file or folder",
+          .value = &w->corpus },
+        { "top-k", "N", "Passages to show the model; 6 by default", .value = &w->top_k },
         { "system", "TEXT", "The system prompt", .value = &w->system },
         { "stop", "TEXT", "End an answer before this text", .value = &w->stop },
         { "report", "FILE", "Write the privacy report there, as JSON", .value = &out->report },
@@ -35,15 +42,42 @@ static bool parse(struct app *app, bool one_shot, struct words *w, struct sessio
     return true;
 }
 
-/* Moves an argument into `out`, so that ps stops showing it. */
 static void take_argument(const char *argument, struct buf *out, struct session_plan *plan)
 {
     if (!argument)
         return;
-    buf_add_text(out, out->n ? " " : "");
-    buf_add_text(out, argument);
-    explicit_bzero((char *)argument, strlen(argument));
+    input_take_argument(argument, out);
     plan->in_arguments = true;
+}
+
+/* A name comes before a path. A resumed session goes on with its own corpus while that is there. */
+static bool choose_corpus(struct app *app, const struct words *w, struct session_flags *out,
+                          struct err *e)
+{
+    size_t used = BUF_COUNT(&out->resumed.corpora, struct uuid);
+    const char *wanted = w->corpus || !used
+                             ? w->corpus
+                             : BUF_ITEMS(&out->resumed.corpora, struct uuid)[used - 1].text;
+    int64_t top_k = USUAL_TOP_K;
+    TRY(flag_int("--top-k", w->top_k, 1, MOST_TOP_K, &top_k, e));
+    if (!wanted || !*wanted)
+        return true;
+    out->plan.top_k = (size_t)top_k;
+    corpus_init(&out->corpus, &app->config, &app->vault);
+    bool exists = w->corpus && access(wanted, F_OK) == 0;
+    if ((exists && strchr(wanted, '/')) || !corpus_open(&out->corpus, wanted, e)) {
+        if (!w->corpus && (e->cause == CAUSE_GONE || e->cause == CAUSE_UNKNOWN)) {
+            tell(TONE_WARNING, "tacet: the corpus that this session answered from is gone");
+            return true;
+        }
+        if (!exists && e->cause == CAUSE_UNKNOWN)
+            return fail_setup(e,
+                              "--corpus names no corpus, file or folder; see 'tacet corpus list'");
+        TRY(exists && (strchr(wanted, '/') || e->cause == CAUSE_UNKNOWN));
+        out->corpus_path = wanted;
+    }
+    out->plan.corpus = &out->corpus;
+    return true;
 }
 
 static bool choose_storage(const struct app *app, const struct words *w, struct session_plan *plan,
@@ -81,7 +115,7 @@ bool session_flags_read(struct app *app, bool one_shot, struct session_flags *ou
     TRY(model_flags_resolve(&w.model, &app->config, buf_text(&out->resumed.model), &out->model, e));
     if (w.system)
         out->model.settings.system = buf_text(&out->system);
-    return true;
+    return choose_corpus(app, &w, out, e);
 }
 
 void session_flags_forget(struct session_flags *flags)
@@ -95,6 +129,7 @@ void session_flags_forget(struct session_flags *flags)
 void session_flags_free(struct session_flags *flags)
 {
     session_flags_forget(flags);
+    corpus_close(&flags->corpus);
     retained_close(&flags->resumed);
     model_free(&flags->model);
 }

@@ -7,12 +7,13 @@
 /* Starts as { 0 }. */
 struct session_flags {
     struct session_plan plan;
-    const char *report;
+    const char *report, *corpus_path;
     bool from_stdin, json, verbose;
     struct buf prompt; /* if one was given as an argument */
 
     struct model model;
     struct retained resumed;
+    struct corpus corpus;
     struct buf system, stop;
     const char *stops[2];
 };

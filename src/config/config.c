@@ -22,6 +22,8 @@ static const struct field config_fields[] = {
     { FIELD(struct config, default_mode, FIELD_CHOICE), .choices = mode_names },
     { FIELD(struct config, llama_path, FIELD_TEXT) },
     { FIELD(struct config, checkpoint_hook, FIELD_TEXT) },
+    { FIELD(struct config, embedding_model, FIELD_TEXT) },
+    { FIELD(struct config, ocr_languages, FIELD_TEXT) },
     { FIELD(struct config, settings, FIELD_GROUP), .group = settings_fields },
     { 0 },
 };

@@ -150,9 +150,9 @@ static bool take_page(struct driver *d, struct job *job, struct err *e)
     size_t index = job->pages_taken++, most = (size_t)limits->text;
     size_t room = job->text_bytes < most ? most - job->text_bytes : 0;
     struct page_result *result = &job->results[index];
-    result->cause = job->lost_workers >= MOST_LOST_WORKERS   ? CAUSE_ABANDONED
-                    : job->spent_us > limits->file_ms * 1000 ? CAUSE_TIME
-                                                             : CAUSE_NONE;
+    result->cause = job->lost_workers >= MOST_LOST_WORKERS   ? FAULT_ABANDONED
+                    : job->spent_us > limits->file_ms * 1000 ? FAULT_TIME
+                                                             : FAULT_NONE;
     if (!result->cause) {
         int64_t began = monotonic_us();
         pthread_mutex_unlock(&run->lock);
@@ -278,15 +278,14 @@ static struct extraction_limits with_defaults(struct extraction_limits l)
     return l;
 }
 
-static bool run_drivers(struct run *run, struct extraction_evidence *out, struct err *e)
+static bool run_drivers(struct run *run, struct wipes *out, struct err *e)
 {
     size_t count = (size_t)run->setup.limits.workers, started = 0;
     SCOPED(free_scoped) struct driver *drivers = must_have(calloc(count, sizeof *drivers));
     for (; started < count; started++) {
         struct driver *d = &drivers[started];
-        *d = (struct driver){ .run = run,
-                              .extractor = { &run->setup, .evidence.control_holds = true },
-                              .holds = SIZE_MAX };
+        *d =
+            (struct driver){ .run = run, .extractor = { .setup = &run->setup }, .holds = SIZE_MAX };
         if ((errno = pthread_create(&d->thread, NULL, drive, d)))
             break;
     }
@@ -296,10 +295,7 @@ static bool run_drivers(struct run *run, struct extraction_evidence *out, struct
     pthread_mutex_unlock(&run->lock);
     for (struct driver *d = drivers; d < drivers + started; d++) {
         pthread_join(d->thread, NULL);
-        out->workers += d->extractor.evidence.workers;
-        out->workers_read_back_zero += d->extractor.evidence.workers_read_back_zero;
-        out->bytes_wiped += d->extractor.evidence.bytes_wiped;
-        out->control_holds &= d->extractor.evidence.control_holds;
+        wipes_add(out, d->extractor.evidence);
     }
     struct job *left[] = { run->active, run->finished };
     for (size_t i = 0; i < COUNT(left); i++)
@@ -310,10 +306,8 @@ static bool run_drivers(struct run *run, struct extraction_evidence *out, struct
     return done;
 }
 
-bool extraction_run(const struct extraction_plan *plan, struct extraction_evidence *out,
-                    struct err *e)
+bool extraction_run(const struct extraction_plan *plan, struct wipes *out, struct err *e)
 {
-    *out = (struct extraction_evidence){ .control_holds = true };
     const char *languages = plan->ocr_languages ? plan->ocr_languages : "eng";
     SCOPED(free_scoped) char *tessdata = NULL;
     TRY(!plan->ocr || extractor_find_languages(languages, &tessdata, e));

@@ -1,7 +1,7 @@
 /* Turns documents into text, in confined and wiped workers: one for each core. */
 #pragma once
 
-#include "base/bytes.h"
+#include "os/evidence.h"
 
 struct source {
     const char *name;   /* content; only a hint of the kind, which is judged from the bytes */
@@ -51,12 +51,6 @@ struct extraction_plan {
     struct extraction_limits limits;
 };
 
-struct extraction_evidence {
-    int64_t workers, workers_read_back_zero;
-    uint64_t bytes_wiped;
-    bool control_holds; /* for every worker, so also when none was needed */
-};
-
-/* A file that cannot be read is not a failure of the run. `out` is set after a failure too. */
-MUST bool extraction_run(const struct extraction_plan *plan, struct extraction_evidence *out,
-                         struct err *e);
+/* A file that cannot be read is not a failure of the run. `out` is added to, after a failure too.
+ */
+MUST bool extraction_run(const struct extraction_plan *plan, struct wipes *out, struct err *e);

@@ -6,32 +6,32 @@
 
 enum { MOST_RANGES = 12 };
 
-static void add_cause(struct buf *out, enum cause cause, const struct extractor_setup *setup)
+static void add_cause(struct buf *out, enum fault cause, const struct extractor_setup *setup)
 {
-    static const char *const plain[CAUSES] = {
-        [CAUSE_UNSUPPORTED] = "not text, PDF, DOCX, PNG, JPEG or TIFF",
-        [CAUSE_ENCODING] = "text in an unknown encoding: save it as UTF-8",
-        [CAUSE_PASSWORD] = "protected by a password",
-        [CAUSE_DAMAGED] = "damaged",
-        [CAUSE_NO_TEXT] = "no text found",
-        [CAUSE_NEEDS_OCR] = "needs OCR, which is off",
-        [CAUSE_ZIP_BOMB] = "too large: it unpacks to far more than its size",
-        [CAUSE_CRASH] = "the reader crashed",
-        [CAUSE_ABANDONED] = "given up after other pages failed",
+    static const char *const plain[FAULTS] = {
+        [FAULT_UNSUPPORTED] = "not text, PDF, DOCX, PNG, JPEG or TIFF",
+        [FAULT_ENCODING] = "text in an unknown encoding: save it as UTF-8",
+        [FAULT_PASSWORD] = "protected by a password",
+        [FAULT_DAMAGED] = "damaged",
+        [FAULT_NO_TEXT] = "no text found",
+        [FAULT_NEEDS_OCR] = "needs OCR, which is off",
+        [FAULT_ZIP_BOMB] = "too large: it unpacks to far more than its size",
+        [FAULT_CRASH] = "the reader crashed",
+        [FAULT_ABANDONED] = "given up after other pages failed",
     };
     const struct extraction_limits *limits = &setup->limits;
-    if (cause == CAUSE_ILLEGIBLE)
+    if (cause == FAULT_ILLEGIBLE)
         buf_printf(out, "no text found that OCR can read as %s", setup->languages);
-    else if (cause == CAUSE_PIXELS)
+    else if (cause == FAULT_PIXELS)
         buf_printf(out, "too large: more than %d megapixels", MOST_MEGAPIXELS);
-    else if (cause == CAUSE_PAGES)
+    else if (cause == FAULT_PAGES)
         buf_printf(out, "too large: more than %d pages", MOST_PAGES);
-    else if (cause == CAUSE_TEXT)
+    else if (cause == FAULT_TEXT)
         buf_printf(out, "too large: more than %s of text", size_text((uint64_t)limits->text).text);
-    else if (cause == CAUSE_MEMORY)
+    else if (cause == FAULT_MEMORY)
         buf_printf(out, "too large: needs more than %s of memory",
                    size_text((uint64_t)limits->memory).text);
-    else if (cause == CAUSE_TIME)
+    else if (cause == FAULT_TIME)
         buf_printf(out, "too slow: the limits are %g s for a page and %g s for a file",
                    (double)limits->page_ms / 1000, (double)limits->file_ms / 1000);
     else
@@ -40,7 +40,7 @@ static void add_cause(struct buf *out, enum cause cause, const struct extractor_
 
 /* "page 3", "pages 2-4, 9", or nothing. */
 static void add_pages(struct buf *out, const struct page_result *results, size_t count,
-                      enum cause cause, bool in_part)
+                      enum fault cause, bool in_part)
 {
     SCOPED(buf_free) struct buf list = { 0 };
     size_t ranges = 0, listed = 0, more = 0;
@@ -69,7 +69,7 @@ static void add_pages(struct buf *out, const struct page_result *results, size_t
 static void describe_unread(struct buf *out, const struct page_result *results, size_t count,
                             const struct extractor_setup *setup)
 {
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSES; cause++)
+    for (enum fault cause = FAULT_NONE + 1; cause < FAULTS; cause++)
         for (int in_part = 0; in_part < 2; in_part++) {
             SCOPED(buf_free) struct buf pages = { 0 };
             add_pages(&pages, results, count, cause, in_part);
@@ -86,7 +86,7 @@ static void describe_unread(struct buf *out, const struct page_result *results, 
 void document_assemble(struct document *out, const struct outline *outline,
                        struct page_result *results, const struct extractor_setup *setup)
 {
-    enum cause cause = outline->cause;
+    enum fault cause = outline->cause;
     describe_unread(&out->unread, results, outline->pages, setup);
     out->pages = must_have(calloc(outline->pages + 1, sizeof *out->pages));
     for (size_t i = 0; i < outline->pages; i++) {
@@ -103,9 +103,9 @@ void document_assemble(struct document *out, const struct outline *outline,
     if (out->page_count)
         return;
     SCOPED(buf_free) struct buf why = { 0 };
-    add_cause(&why, cause ? cause : CAUSE_NO_TEXT, setup);
+    add_cause(&why, cause ? cause : FAULT_NO_TEXT, setup);
     fail(&out->problem, "%s", buf_text(&why));
-    out->outcome = cause == CAUSE_UNSUPPORTED ? DOCUMENT_UNSUPPORTED : DOCUMENT_FAILED;
+    out->outcome = cause == FAULT_UNSUPPORTED ? DOCUMENT_UNSUPPORTED : DOCUMENT_FAILED;
     buf_free(&out->unread);
 }
 

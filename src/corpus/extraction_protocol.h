@@ -8,24 +8,24 @@
  * A worker gives a cause by its number, so that it cannot put content into a message. */
 #pragma once
 
-enum cause {
-    CAUSE_NONE,
-    CAUSE_UNSUPPORTED,
-    CAUSE_ENCODING,
-    CAUSE_PASSWORD,
-    CAUSE_DAMAGED,
-    CAUSE_NO_TEXT,
-    CAUSE_NEEDS_OCR,
-    CAUSE_ILLEGIBLE,
-    CAUSE_ZIP_BOMB,
-    CAUSE_PIXELS,
-    CAUSE_PAGES,
-    CAUSE_TEXT,
-    CAUSE_MEMORY,
-    CAUSE_TIME,
-    CAUSE_CRASH,
-    CAUSE_ABANDONED,
-    CAUSES
+enum fault {
+    FAULT_NONE,
+    FAULT_UNSUPPORTED,
+    FAULT_ENCODING,
+    FAULT_PASSWORD,
+    FAULT_DAMAGED,
+    FAULT_NO_TEXT,
+    FAULT_NEEDS_OCR,
+    FAULT_ILLEGIBLE,
+    FAULT_ZIP_BOMB,
+    FAULT_PIXELS,
+    FAULT_PAGES,
+    FAULT_TEXT,
+    FAULT_MEMORY,
+    FAULT_TIME,
+    FAULT_CRASH,
+    FAULT_ABANDONED,
+    FAULTS
 };
 
 enum {

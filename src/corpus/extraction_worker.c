@@ -75,33 +75,30 @@ static bool start(struct extractor *x, struct err *e)
 void extractor_end(struct extractor *x)
 {
     if (x->worker.pid) {
-        struct evidence evidence = { 0 };
+        struct evidence evidence = { .control_holds = x->control_holds };
         evidence_after(&x->worker, 0, &(struct markers){ 0 }, &evidence);
-        x->evidence.workers++;
-        x->evidence.workers_read_back_zero += evidence_reads_zero(&evidence);
-        x->evidence.bytes_wiped += x->worker.bytes_wiped;
-        x->evidence.control_holds &= x->control_holds;
+        wipes_count(&x->evidence, &x->worker, &evidence);
     }
     worker_release(&x->worker);
 }
 
 /* Takes the reply to a request that may not have got through. */
-static bool await(struct extractor *x, bool sent, yyjson_doc **reply, enum cause *cause,
+static bool await(struct extractor *x, bool sent, yyjson_doc **reply, enum fault *cause,
                   struct err *e)
 {
     struct worker *w = &x->worker;
     struct pollfd fds[] = { { x->setup->stop, POLLIN, 0 }, { w->channel.fd, POLLIN, 0 } };
     if (!TEMP_FAILURE_RETRY(poll(fds, COUNT(fds), sent ? (int)x->setup->limits.page_ms : 0))) {
-        *cause = CAUSE_TIME;
+        *cause = FAULT_TIME;
     } else if (!worker_receive(w, x->setup->stop, reply, e)) {
         TRY(e->kind == FAILED_WORK);
         bool starved = w->ended && w->status == W_EXITCODE(EXIT_OUT_OF_MEMORY, 0);
-        *cause = starved ? CAUSE_MEMORY : CAUSE_CRASH;
+        *cause = starved ? FAULT_MEMORY : FAULT_CRASH;
     } else {
         int64_t said = json_int(yyjson_doc_get_root(*reply), "cause");
-        *cause = sent && said >= 0 && said < CAUSES ? (enum cause)said : CAUSE_CRASH;
+        *cause = sent && said >= 0 && said < FAULTS ? (enum fault)said : FAULT_CRASH;
     }
-    if (*cause == CAUSE_TIME || *cause == CAUSE_MEMORY || *cause == CAUSE_CRASH)
+    if (*cause == FAULT_TIME || *cause == FAULT_MEMORY || *cause == FAULT_CRASH)
         extractor_end(x);
     return true;
 }
@@ -125,9 +122,9 @@ bool extractor_open(struct extractor *x, const struct source *source, int fd, si
     yyjson_val *root = yyjson_doc_get_root(reply);
     size_t pages = (size_t)json_int(root, "pages");
     if (!out->cause && pages > MOST_PAGES)
-        out->cause = CAUSE_PAGES;
+        out->cause = FAULT_PAGES;
     if (!out->cause)
-        *out = (struct outline){ CAUSE_NONE, pages, json_bool(root, "numbered"),
+        *out = (struct outline){ FAULT_NONE, pages, json_bool(root, "numbered"),
                                  json_bool(root, "pdf") };
     return true;
 }
@@ -149,7 +146,7 @@ bool extractor_page(struct extractor *x, size_t index, size_t room, struct page_
     if (size > room || !channel_receive_bytes(&x->worker.channel, size, &out->text, e) ||
         strlen(buf_text(&out->text)) != size || utf8_valid_prefix(buf_slice(&out->text)) != size) {
         buf_truncate(&out->text, 0);
-        out->cause = CAUSE_CRASH;
+        out->cause = FAULT_CRASH;
         extractor_end(x);
     }
     return true;

@@ -18,17 +18,17 @@ struct extractor {
     const struct extractor_setup *setup;
     struct worker worker; /* its pid is 0 while none runs */
     bool control_holds;
-    struct extraction_evidence evidence; /* of those that have ended */
+    struct wipes evidence; /* of those that have ended */
 };
 
 struct outline {
-    enum cause cause;
+    enum fault cause;
     size_t pages;
     bool numbered, pdf;
 };
 
 struct page_result {
-    enum cause cause; /* why some or all of it is unread */
+    enum fault cause; /* why some or all of it is unread */
     struct buf text;
     bool ocr_ran, by_ocr;
 };

@@ -64,16 +64,6 @@ size_t generator_rewind(struct generator *g, const struct tokens *prompt)
     return tokens_count(&g->cached);
 }
 
-static void add_to_batch(struct generator *g, llama_token token, size_t position, bool logits)
-{
-    int32_t i = g->batch.n_tokens++;
-    g->batch.token[i] = token;
-    g->batch.pos[i] = (llama_pos)position;
-    g->batch.n_seq_id[i] = 1;
-    g->batch.seq_id[i][0] = 0;
-    g->batch.logits[i] = logits;
-}
-
 /* Evaluates the batch. Its first `certain` tokens are in the cache for good. */
 static enum step evaluate(struct generator *g, size_t certain)
 {
@@ -90,7 +80,7 @@ enum step generator_read(struct generator *g, const struct tokens *prompt)
     size_t start = tokens_count(&g->cached), total = tokens_count(prompt);
     size_t count = total - start < PROMPT_BATCH ? total - start : PROMPT_BATCH;
     for (size_t i = start; i < start + count; i++)
-        add_to_batch(g, *tokens_at(prompt, i), i, i + 1 == total);
+        tokens_put_in_batch(&g->batch, *tokens_at(prompt, i), i, 0, i + 1 == total);
     return evaluate(g, count);
 }
 
@@ -134,8 +124,8 @@ enum step generator_accept(struct generator *g, llama_token token, size_t room)
         keep_only(g, position);
     g->guess_count = g->prompt_lookup ? guess(&g->cached, token, room, g->guesses) : 0;
     g->guessed += (int64_t)g->guess_count;
-    add_to_batch(g, token, position, true);
+    tokens_put_in_batch(&g->batch, token, position, 0, true);
     for (size_t i = 0; i < g->guess_count; i++)
-        add_to_batch(g, g->guesses[i], position + 1 + i, true);
+        tokens_put_in_batch(&g->batch, g->guesses[i], position + 1 + i, 0, true);
     return evaluate(g, 1);
 }

@@ -2,6 +2,7 @@
 
 static const struct role roles[] = {
     { "chat", role_chat },
+    { "embed", role_embed },
     { "inspect", role_inspect },
     { "import", role_import },
 };

@@ -4,6 +4,8 @@
 #include "os/worker_side.h"
 
 MUST bool role_chat(struct channel *channel, yyjson_val *plan, struct err *e);
+/* Counts the tokens of texts, and turns texts into vectors. */
+MUST bool role_embed(struct channel *channel, yyjson_val *plan, struct err *e);
 /* Imports safetensors. `files` maps a repository's names to paths, and `weights` lists those that
  * hold tensors; without it the settings are only checked. `output` and `scratch` lie in `folder`.
  * Sends "converting" and "quantizing" with `done` and `total`, then "done". */

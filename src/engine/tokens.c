@@ -15,17 +15,39 @@ void tokens_add(struct tokens *tokens, const llama_token *ids, size_t count)
     buf_add(&tokens->bytes, (struct slice){ (const uint8_t *)ids, count * sizeof *ids });
 }
 
-void tokens_add_text(struct tokens *tokens, const struct llama_vocab *vocab, struct slice text,
-                     bool parse_special)
+static void tokenize(struct tokens *tokens, const struct llama_vocab *vocab, struct slice text,
+                     bool add_special, bool parse_special)
 {
     /* With too little room, the library returns minus the room that it needs. */
     int32_t count = -(int32_t)text.n - 1;
     while (count < 0) {
         uint8_t *room = buf_room(&tokens->bytes, (size_t)-count * sizeof(llama_token));
         count = llama_tokenize(vocab, (const char *)text.p, (int32_t)text.n, (llama_token *)room,
-                               -count, false, parse_special);
+                               -count, add_special, parse_special);
     }
     buf_grew(&tokens->bytes, (size_t)count * sizeof(llama_token));
+}
+
+void tokens_add_text(struct tokens *tokens, const struct llama_vocab *vocab, struct slice text,
+                     bool parse_special)
+{
+    tokenize(tokens, vocab, text, false, parse_special);
+}
+
+void tokens_add_framed(struct tokens *tokens, const struct llama_vocab *vocab, struct slice text)
+{
+    tokenize(tokens, vocab, text, true, false);
+}
+
+void tokens_put_in_batch(struct llama_batch *batch, llama_token token, size_t position,
+                         llama_seq_id sequence, bool wants_output)
+{
+    int32_t i = batch->n_tokens++;
+    batch->token[i] = token;
+    batch->pos[i] = (llama_pos)position;
+    batch->n_seq_id[i] = 1;
+    batch->seq_id[i][0] = sequence;
+    batch->logits[i] = wants_output;
 }
 
 void tokens_truncate(struct tokens *tokens, size_t count)

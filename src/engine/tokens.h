@@ -16,5 +16,9 @@ void tokens_add(struct tokens *tokens, const llama_token *ids, size_t count);
 /* Control tokens in `text` are plain text unless `parse_special`. */
 void tokens_add_text(struct tokens *tokens, const struct llama_vocab *vocab, struct slice text,
                      bool parse_special);
+/* Plain text, between the tokens that the model expects around it. */
+void tokens_add_framed(struct tokens *tokens, const struct llama_vocab *vocab, struct slice text);
+void tokens_put_in_batch(struct llama_batch *batch, llama_token token, size_t position,
+                         llama_seq_id sequence, bool wants_output);
 void tokens_truncate(struct tokens *tokens, size_t count);
 void tokens_free(struct tokens *tokens);

@@ -212,87 +212,87 @@ static void refuse_doctype(void *reader, const char *name, const char *system, c
     XML_StopParser(((struct reader *)reader)->parser, XML_FALSE);
 }
 
-static enum cause feed(struct reader *r, zip_file_t *entry)
+static enum fault feed(struct reader *r, zip_file_t *entry)
 {
     char piece[1 << 15];
     for (zip_int64_t n = 1; n;) {
         if ((n = zip_fread(entry, piece, sizeof piece)) < 0)
-            return CAUSE_DAMAGED;
+            return FAULT_DAMAGED;
         if ((size_t)n > r->allowance)
-            return CAUSE_ZIP_BOMB;
+            return FAULT_ZIP_BOMB;
         r->allowance -= (size_t)n;
         if (XML_Parse(r->parser, piece, (int)n, !n) != XML_STATUS_OK)
-            return CAUSE_DAMAGED;
+            return FAULT_DAMAGED;
         if (r->out->text.n > r->out->room)
-            return CAUSE_TEXT;
+            return FAULT_TEXT;
     }
-    return CAUSE_NONE;
+    return FAULT_NONE;
 }
 
-/* A part that is not there is CAUSE_UNSUPPORTED. */
-static enum cause parse(struct reader *r, const char *path, XML_StartElementHandler start)
+/* A part that is not there is FAULT_UNSUPPORTED. */
+static enum fault parse(struct reader *r, const char *path, XML_StartElementHandler start)
 {
     zip_file_t *entry = zip_fopen(archive, path, ZIP_FL_NOCASE);
     if (!entry) {
         int code = zip_error_code_zip(zip_get_error(archive));
-        return code == ZIP_ER_NOENT      ? CAUSE_UNSUPPORTED
-               : code == ZIP_ER_NOPASSWD ? CAUSE_PASSWORD
-                                         : CAUSE_DAMAGED;
+        return code == ZIP_ER_NOENT      ? FAULT_UNSUPPORTED
+               : code == ZIP_ER_NOPASSWD ? FAULT_PASSWORD
+                                         : FAULT_DAMAGED;
     }
     r->parser = must_have(XML_ParserCreate(NULL));
     XML_SetUserData(r->parser, r);
     XML_SetStartDoctypeDeclHandler(r->parser, refuse_doctype);
     XML_SetElementHandler(r->parser, start, start == start_text ? end_text : NULL);
     XML_SetCharacterDataHandler(r->parser, characters);
-    enum cause cause = feed(r, entry);
+    enum fault cause = feed(r, entry);
     XML_ParserFree(r->parser);
     zip_fclose(entry);
     return cause;
 }
 
-static enum cause parse_each(struct reader *r, const char *kind, XML_StartElementHandler start)
+static enum fault parse_each(struct reader *r, const char *kind, XML_StartElementHandler start)
 {
-    enum cause cause = CAUSE_NONE;
-    for (size_t i = 0; i < r->part_count && (!cause || cause == CAUSE_UNSUPPORTED); i++)
+    enum fault cause = FAULT_NONE;
+    for (size_t i = 0; i < r->part_count && (!cause || cause == FAULT_UNSUPPORTED); i++)
         if (strcmp(r->parts[i].kind, kind) == 0)
             cause = parse(r, r->parts[i].path, start);
-    return cause == CAUSE_UNSUPPORTED ? CAUSE_NONE : cause;
+    return cause == FAULT_UNSUPPORTED ? FAULT_NONE : cause;
 }
 
-static enum cause read_parts(struct reader *r)
+static enum fault read_parts(struct reader *r)
 {
     static const char *const kinds[] = { "footnotes", "endnotes", "header", "footer" };
-    enum cause cause = parse(r, "_rels/.rels", start_relationship);
+    enum fault cause = parse(r, "_rels/.rels", start_relationship);
     const char *body = "word/document.xml";
     for (size_t i = 0; i < r->part_count; i++)
         body = strcmp(r->parts[i].kind, "officeDocument") == 0 ? r->parts[i].path : body;
-    if (cause && cause != CAUSE_UNSUPPORTED)
+    if (cause && cause != FAULT_UNSUPPORTED)
         return cause;
     if (strncasecmp(body, "word/", 5) != 0) /* a spreadsheet or slides */
-        return CAUSE_UNSUPPORTED;
+        return FAULT_UNSUPPORTED;
     COPY(r->folder, "word/");
     SCOPED(free_scoped) char *relationships = text_format("word/_rels/%s.rels", body + 5);
     cause = parse(r, relationships, start_relationship);
-    cause = cause && cause != CAUSE_UNSUPPORTED ? cause : parse_each(r, "styles", start_style);
+    cause = cause && cause != FAULT_UNSUPPORTED ? cause : parse_each(r, "styles", start_style);
     cause = cause ? cause : parse(r, body, start_text);
     for (size_t i = 0; i < COUNT(kinds) && !cause; i++)
         cause = parse_each(r, kinds[i], start_text);
     return cause;
 }
 
-static enum cause read_docx(size_t index, struct reading *out)
+static enum fault read_docx(size_t index, struct reading *out)
 {
     (void)index;
     SCOPED(free_scoped) struct reader *r = must_have(calloc(1, sizeof *r));
     r->out = out;
     r->allowance = UNPACKED_FREELY + MOST_RATIO * archive_size;
-    enum cause cause = read_parts(r);
+    enum fault cause = read_parts(r);
     if (cause)
         buf_free(&out->text);
     return cause;
 }
 
-static enum cause open_docx(struct slice bytes, size_t *pages)
+static enum fault open_docx(struct slice bytes, size_t *pages)
 {
     zip_source_t *source = must_have(zip_source_buffer_create(bytes.p, bytes.n, 0, NULL));
     archive = zip_open_from_source(source, ZIP_RDONLY, NULL);
@@ -300,7 +300,7 @@ static enum cause open_docx(struct slice bytes, size_t *pages)
         zip_source_free(source);
     archive_size = bytes.n;
     *pages = 1;
-    return archive ? CAUSE_NONE : CAUSE_DAMAGED;
+    return archive ? FAULT_NONE : FAULT_DAMAGED;
 }
 
 static void close_docx(void)

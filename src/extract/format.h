@@ -13,9 +13,9 @@ struct reading {
 struct format {
     bool numbered; /* otherwise it is read as one page */
     /* `bytes` is borrowed until close(), which is called after a failure too. */
-    enum cause (*open)(struct slice bytes, size_t *pages);
+    enum fault (*open)(struct slice bytes, size_t *pages);
     /* With a cause, the text is the part that could be read. */
-    enum cause (*read)(size_t index, struct reading *out);
+    enum fault (*read)(size_t index, struct reading *out);
     void (*close)(void); /* may be NULL */
 };
 

@@ -11,7 +11,7 @@ enum { SMALL_SIDE = 1400, LARGE_PIXELS = 36 * 1000 * 1000 };
 static struct slice file;
 static bool is_tiff;
 
-static enum cause open_image(struct slice bytes, size_t *pages)
+static enum fault open_image(struct slice bytes, size_t *pages)
 {
     file = bytes;
     is_tiff = bytes.p[0] == 'I' || bytes.p[0] == 'M';
@@ -22,7 +22,7 @@ static enum cause open_image(struct slice bytes, size_t *pages)
         fclose(stream);
     }
     *pages = (size_t)count;
-    return count && bytes.n >= 12 ? CAUSE_NONE : CAUSE_DAMAGED;
+    return count && bytes.n >= 12 ? FAULT_NONE : FAULT_DAMAGED;
 }
 
 static void replace(PIX **picture, PIX *by)
@@ -51,22 +51,22 @@ static PIX *fit_for_ocr(PIX *picture)
     return picture;
 }
 
-static enum cause read_image(size_t index, struct reading *out)
+static enum fault read_image(size_t index, struct reading *out)
 {
     if (!ocr_is_on())
-        return CAUSE_NEEDS_OCR;
+        return FAULT_NEEDS_OCR;
     int width = 0, height = 0, bits, samples;
     if (is_tiff ? readHeaderMemTiff(file.p, file.n, (int)index, &width, &height, &bits, &samples,
                                     NULL, NULL, NULL)
                 : pixReadHeaderMem(file.p, file.n, NULL, &width, &height, NULL, NULL, NULL))
-        return CAUSE_DAMAGED;
+        return FAULT_DAMAGED;
     if ((int64_t)width * height > MOST_MEGAPIXELS * 1000000LL)
-        return CAUSE_PIXELS;
+        return FAULT_PIXELS;
     PIX *picture =
         is_tiff ? pixReadMemTiff(file.p, file.n, (int)index) : pixReadMem(file.p, file.n);
     if (!picture || !(picture = fit_for_ocr(picture)))
-        return CAUSE_DAMAGED;
-    enum cause cause = ocr_read(picture, out);
+        return FAULT_DAMAGED;
+    enum fault cause = ocr_read(picture, out);
     pixDestroy(&picture);
     return cause;
 }

@@ -28,7 +28,7 @@ static struct {
         (const uint8_t *)(text), sizeof(text) - 1                                                  \
     }
 
-static enum cause recognise(struct slice bytes, const char *suffix, const struct format **out)
+static enum fault recognise(struct slice bytes, const char *suffix, const struct format **out)
 {
     static const struct {
         struct slice magic;
@@ -46,7 +46,7 @@ static enum cause recognise(struct slice bytes, const char *suffix, const struct
     bool promised = false;
     for (size_t i = 0; i < COUNT(kinds); i++) {
         if (slice_starts(bytes, kinds[i].magic))
-            return (*out = kinds[i].format) ? CAUSE_NONE : CAUSE_UNSUPPORTED;
+            return (*out = kinds[i].format) ? FAULT_NONE : FAULT_UNSUPPORTED;
         promised |= kinds[i].format && strcasecmp(suffix, kinds[i].suffix) == 0;
     }
     /* Something may come before a PDF's header, but a text may also speak of one. */
@@ -57,13 +57,13 @@ static enum cause recognise(struct slice bytes, const char *suffix, const struct
     else if (text)
         *out = &plain_format;
     if (*out)
-        return CAUSE_NONE;
+        return FAULT_NONE;
     /* Word wraps an encrypted DOCX in the container of its older format. */
     if (slice_starts(bytes, slice_of("\xd0\xcf\x11\xe0"))) {
         struct slice sealed = MAGIC("E\0n\0c\0r\0y\0p\0t\0e\0d\0P\0a\0c\0k");
-        return promised && slice_find(bytes, sealed) < bytes.n ? CAUSE_PASSWORD : CAUSE_UNSUPPORTED;
+        return promised && slice_find(bytes, sealed) < bytes.n ? FAULT_PASSWORD : FAULT_UNSUPPORTED;
     }
-    return promised ? CAUSE_DAMAGED : CAUSE_UNSUPPORTED;
+    return promised ? FAULT_DAMAGED : FAULT_UNSUPPORTED;
 }
 
 static void close_file(void)
@@ -91,16 +91,16 @@ static bool receive_file(struct channel *channel, yyjson_val *request, struct er
 }
 
 /* Libraries that run out of memory tend to report something else, or nothing. */
-static enum cause unless_starved(enum cause cause)
+static enum fault unless_starved(enum fault cause)
 {
-    return errno == ENOMEM ? CAUSE_MEMORY : cause;
+    return errno == ENOMEM ? FAULT_MEMORY : cause;
 }
 
 static bool answer_open(struct channel *channel, yyjson_val *request, struct err *e)
 {
     close_file();
     TRY(receive_file(channel, request, e));
-    enum cause cause = recognise(file.bytes, json_text(request, "suffix"), &file.format);
+    enum fault cause = recognise(file.bytes, json_text(request, "suffix"), &file.format);
     cause = unless_starved(cause ? cause : file.format->open(file.bytes, &file.pages));
     SCOPED(node_free) struct node reply = message_new("open");
     put_int(reply, "cause", cause);
@@ -114,7 +114,7 @@ static bool answer_page(struct channel *channel, yyjson_val *request, struct err
 {
     size_t index = (size_t)json_int(request, "index");
     struct reading reading = { .room = (size_t)json_int(request, "room") };
-    enum cause cause = index < file.pages ? file.format->read(index, &reading) : CAUSE_DAMAGED;
+    enum fault cause = index < file.pages ? file.format->read(index, &reading) : FAULT_DAMAGED;
     cause = unless_starved(cause);
     SCOPED(buf_free) struct buf text = { 0 };
     prose_tidy(buf_slice(&reading.text), &text);
@@ -122,7 +122,7 @@ static bool answer_page(struct channel *channel, yyjson_val *request, struct err
     TRY(ocr_is_sound(e));
     if (text.n > reading.room) {
         buf_free(&text);
-        cause = CAUSE_TEXT;
+        cause = FAULT_TEXT;
     }
     SCOPED(node_free) struct node reply = message_new("page");
     put_int(reply, "cause", cause);

@@ -178,10 +178,10 @@ static PIX *evenly_lit_if_dim(PIX *grey)
     return pixBackgroundNorm(grey, NULL, NULL, TILE, TILE, INK, LEAST_PAPER, PAPER, 1, 1);
 }
 
-enum cause ocr_read(PIX *grey, struct reading *out)
+enum fault ocr_read(PIX *grey, struct reading *out)
 {
     if (!load())
-        return CAUSE_NEEDS_OCR;
+        return FAULT_NEEDS_OCR;
     out->ocr_ran = true;
     struct attempt a = recognise(grey, 0);
     SCOPED(pixDestroy) PIX *lit = evenly_lit_if_dim(grey);
@@ -197,6 +197,6 @@ enum cause ocr_read(PIX *grey, struct reading *out)
         buf_printf(&out->text, "\n\n%s", buf_text(&a.text));
     buf_free(&a.text);
     if (noise ? a.seen > LEAST_UNREAD : a.dropped > LEAST_UNREAD && a.dropped * 3 > a.seen)
-        return CAUSE_ILLEGIBLE;
-    return out->by_ocr ? CAUSE_NONE : CAUSE_NO_TEXT;
+        return FAULT_ILLEGIBLE;
+    return out->by_ocr ? FAULT_NONE : FAULT_NO_TEXT;
 }

@@ -15,5 +15,5 @@ MUST bool ocr_is_sound(struct err *e);
 /* Whether `grey` shows some 20 letters or more. It needs no data, and takes milliseconds. */
 bool ocr_glance(struct Pix *grey);
 /* Appends the words of `grey`, which has 8 bits to a pixel, whichever way up they are. The cause is
- * CAUSE_NO_TEXT if nothing looks like writing, and CAUSE_ILLEGIBLE if much that does is unread. */
-enum cause ocr_read(struct Pix *grey, struct reading *out);
+ * FAULT_NO_TEXT if nothing looks like writing, and FAULT_ILLEGIBLE if much that does is unread. */
+enum fault ocr_read(struct Pix *grey, struct reading *out);

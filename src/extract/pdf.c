@@ -57,13 +57,13 @@ static PIX *render(size_t index, const struct drawing *d, double dpi, bool with_
     return poppler_render(index, fmin(dpi, most), with_text);
 }
 
-static enum cause read_picture(size_t index, const struct drawing *d, bool with_text,
+static enum fault read_picture(size_t index, const struct drawing *d, bool with_text,
                                struct reading *out)
 {
     if (!ocr_is_on())
-        return CAUSE_NEEDS_OCR;
+        return FAULT_NEEDS_OCR;
     SCOPED(pixDestroy) PIX *grey = render(index, d, DPI, with_text);
-    return grey ? ocr_read(grey, out) : CAUSE_DAMAGED;
+    return grey ? ocr_read(grey, out) : FAULT_DAMAGED;
 }
 
 /* Whether a page that has text may have more in its images or curves. */
@@ -81,14 +81,14 @@ static bool has_more_writing(size_t index, const struct drawing *d)
     return !grey || ocr_glance(grey);
 }
 
-static enum cause read_pdf(size_t index, struct reading *out)
+static enum fault read_pdf(size_t index, struct reading *out)
 {
     SCOPED(drawing_free) struct drawing d = { 0 };
     SCOPED(buf_free) struct buf layer = { 0 };
     if (!poppler_draw(index, &d))
-        return CAUSE_DAMAGED;
+        return FAULT_DAMAGED;
     layout_write(&d, &layer);
-    enum cause cause = CAUSE_NONE;
+    enum fault cause = FAULT_NONE;
     if (d.unmapped_glyphs * 2 > ITEM_COUNT(struct glyph, d.glyphs) ||
         prose_is_junk(buf_slice(&layer))) {
         cause = read_picture(index, &d, true, out);
@@ -99,7 +99,7 @@ static enum cause read_pdf(size_t index, struct reading *out)
         if (out->text.n ? has_more_writing(index, &d) : d.images.n || d.has_shapes)
             cause = read_picture(index, &d, false, out);
     }
-    return cause == CAUSE_NO_TEXT && out->text.n ? CAUSE_NONE : cause;
+    return cause == FAULT_NO_TEXT && out->text.n ? FAULT_NONE : cause;
 }
 
 const struct format pdf_format = { true, poppler_open, read_pdf, poppler_close };

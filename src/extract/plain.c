@@ -81,19 +81,19 @@ bool plain_is_text(struct slice bytes)
     return (head.n || !bytes.n) && controls * 100 <= head.n;
 }
 
-static enum cause open_plain(struct slice bytes, size_t *pages)
+static enum fault open_plain(struct slice bytes, size_t *pages)
 {
     file = bytes;
     *pages = 1;
-    return CAUSE_NONE;
+    return FAULT_NONE;
 }
 
-static enum cause read_plain(size_t index, struct reading *out)
+static enum fault read_plain(size_t index, struct reading *out)
 {
     (void)index;
     const struct charset *charset = charset_unless_utf8(file);
     if (file.n / charset->unit > out->room)
-        return CAUSE_TEXT;
+        return FAULT_TEXT;
     size_t good = 0, bad = 0, high = 0, crowded = 0;
     for (struct slice rest = file; rest.n && !charset->mark_size;) {
         bool crowd = rest.n > 2 && (rest.p[0] & rest.p[1] & rest.p[2] & 0x80);
@@ -105,13 +105,13 @@ static enum cause read_plain(size_t index, struct reading *out)
     }
     if (!charset->mark_size && good >= bad) { /* A stray byte does not make it something else. */
         buf_add(&out->text, file);
-        return CAUSE_NONE;
+        return FAULT_NONE;
     }
     /* Western text seldom has three such bytes in a row. Other scripts do all the time. */
     if (crowded > 3 && crowded * 4 > high)
-        return CAUSE_ENCODING;
+        return FAULT_ENCODING;
     convert(charset, file, &out->text);
-    return CAUSE_NONE;
+    return FAULT_NONE;
 }
 
 const struct format plain_format = { false, open_plain, read_plain, NULL };

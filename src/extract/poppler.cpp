@@ -343,7 +343,7 @@ bool is_not_a_field(Annot *annotation, void *)
 
 } // namespace
 
-cause poppler_open(slice bytes, size_t *pages)
+fault poppler_open(slice bytes, size_t *pages)
 {
     if (!globalParams) {
         globalParams = std::make_unique<GlobalParams>();
@@ -352,9 +352,9 @@ cause poppler_open(slice bytes, size_t *pages)
     document = std::make_unique<PDFDoc>(new MemStream(reinterpret_cast<const char *>(bytes.p), 0,
                                                       Goffset(bytes.n), Object(objNull)));
     if (!document->isOk())
-        return document->getErrorCode() == errEncrypted ? CAUSE_PASSWORD : CAUSE_DAMAGED;
+        return document->getErrorCode() == errEncrypted ? FAULT_PASSWORD : FAULT_DAMAGED;
     *pages = size_t(std::max(document->getNumPages(), 0));
-    return *pages ? CAUSE_NONE : CAUSE_DAMAGED;
+    return *pages ? FAULT_NONE : FAULT_DAMAGED;
 }
 
 void poppler_close(void)

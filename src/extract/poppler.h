@@ -44,7 +44,7 @@ static inline struct slice slice_at(const void *start, size_t size)
     return s;
 }
 
-enum cause poppler_open(struct slice bytes, size_t *pages);
+enum fault poppler_open(struct slice bytes, size_t *pages);
 void poppler_close(void);
 /* False if the page is damaged. */
 bool poppler_draw(size_t index, struct drawing *out);

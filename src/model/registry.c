@@ -6,6 +6,7 @@
 #include "model/store.h"
 
 const char starter_model[] = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0";
+const char starter_embedder[] = "sentence-transformers/all-MiniLM-L6-v2";
 
 static char *copy_of(const char *text)
 {
@@ -116,6 +117,17 @@ bool model_find(const struct config *config, const char *id_or_null, struct mode
     *out = *found;
     *found = (struct model){ 0 };
     return true;
+}
+
+bool model_find_embedder(const struct config *config, const char *id_or_null, struct model *out,
+                         struct err *e)
+{
+    SCOPED(models_free) struct models models = { 0 };
+    const char *wanted = id_or_null ? id_or_null : config->embedding_model;
+    TRY(models_load(config, &models, e));
+    for (size_t i = 0; i < models.count && !wanted; i++)
+        wanted = models.list[i].embedder ? models.list[i].id : NULL;
+    return !wanted || !*wanted || model_find(config, wanted, out, e);
 }
 
 /* A missing file counts too, so that whoever opens it can say that it is missing. */

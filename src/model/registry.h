@@ -4,7 +4,7 @@
 #include "config/config.h"
 
 /* What to pull for a first try. */
-extern const char starter_model[];
+extern const char starter_model[], starter_embedder[];
 
 /* Starts as { 0 }. The texts in `settings` are borrowed from the config. */
 struct model {
@@ -25,6 +25,10 @@ MUST bool model_resolve(const struct config *config, const char *id_or_file_or_n
 /* The same without paths, for a name that came from another program. */
 MUST bool model_find(const struct config *config, const char *id_or_null, struct model *out,
                      struct err *e);
+/* As model_find(), but the default is the config's embedding_model, else the first embedder in the
+ * registry. If there is none, it succeeds and leaves `out` empty. */
+MUST bool model_find_embedder(const struct config *config, const char *id_or_null,
+                              struct model *out, struct err *e);
 void model_free(struct model *model);
 
 struct models {

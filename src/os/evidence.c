@@ -68,3 +68,25 @@ bool evidence_reads_zero(const struct evidence *evidence)
 {
     return evidence->wiped.complete && !evidence->wiped.bytes_not_zero;
 }
+
+void wipes_count(struct wipes *wipes, const struct worker *stopped, const struct evidence *evidence)
+{
+    wipes_add(wipes, (struct wipes){ 1, evidence_reads_zero(evidence), !evidence->control_holds,
+                                     (int64_t)stopped->bytes_wiped });
+}
+
+void wipes_add(struct wipes *wipes, struct wipes more)
+{
+    wipes->workers += more.workers;
+    wipes->workers_read_back_zero += more.workers_read_back_zero;
+    wipes->workers_without_control += more.workers_without_control;
+    wipes->bytes_wiped += more.bytes_wiped;
+}
+
+void wipes_write(const struct wipes *wipes, struct node out)
+{
+    put_int(out, "workers", wipes->workers);
+    put_int(out, "workers_read_back_zero", wipes->workers_read_back_zero);
+    put_int(out, "workers_without_control", wipes->workers_without_control);
+    put_int(out, "bytes_wiped", wipes->bytes_wiped);
+}

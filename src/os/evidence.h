@@ -21,3 +21,13 @@ void evidence_after(struct worker *w, int grace_ms, const struct markers *marker
                     struct evidence *out);
 /* Whether every page was read back, and was zero. */
 bool evidence_reads_zero(const struct evidence *evidence);
+
+/* The endings of several workers, summed. Starts as { 0 }. */
+struct wipes {
+    int64_t workers, workers_read_back_zero, workers_without_control, bytes_wiped;
+};
+
+void wipes_count(struct wipes *wipes, const struct worker *stopped,
+                 const struct evidence *evidence);
+void wipes_add(struct wipes *wipes, struct wipes more);
+void wipes_write(const struct wipes *wipes, struct node out);

@@ -7,7 +7,8 @@
 
 enum { EXIT_MS = 10000, CLEAR_MS = 120000 };
 
-const char *const marker_kind_names[] = { "prompt_text", "answer_text", "token_ids" };
+const char *const marker_kind_names[] = { "prompt_text", "answer_text", "token_ids",
+                                          "document_text" };
 
 static void observe(const struct worker *worker, struct ending *out)
 {

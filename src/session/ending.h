@@ -6,7 +6,7 @@
 #include "session/engine.h"
 
 /* The first turn's markers and the latest turn's each take one slot of every kind. */
-enum marker_kind { MARK_PROMPT, MARK_ANSWER, MARK_TOKENS, MARK_KINDS };
+enum marker_kind { MARK_PROMPT, MARK_ANSWER, MARK_TOKENS, MARK_PASSAGE, MARK_KINDS };
 extern const char *const marker_kind_names[];
 
 /* The chats and requests in a process that serves several. The one that is ending counts as one. */
@@ -28,6 +28,8 @@ struct ending {
         int64_t buffers, buffers_that_held_data, bytes_cleared, bytes_read_back_zero;
     } gpu;
     struct vram vram;
+    struct wipes helpers; /* the workers that read and embedded documents */
+    bool is_errand;       /* there was no engine to chat with */
 
     bool marked[MARKERS_MOST];
     struct scan controller_live, controller_after;

@@ -1,13 +1,10 @@
 #include "session/engine.h"
 
 #include "base/stamp.h"
-#include "os/machine.h"
 
 enum { PREPARE_MS = 120000, CANCEL_MS = 20000, MOST = INT32_MAX };
 
 const char *const finish_names[] = { "stop", "length", "window", "cancelled", NULL };
-
-static _Atomic int answering;
 
 struct reply {
     const char *type;
@@ -47,33 +44,6 @@ void calls_add(struct call *totals, const struct call *call)
 void calls_write(const struct call *totals, struct node out)
 {
     schema_write(call_fields, totals, out);
-}
-
-bool engine_start(struct engine *engine, const char *role, const char *model,
-                  const struct settings *settings, struct err *e)
-{
-    *engine = (struct engine){ .busy = true };
-    TRY(worker_start(&engine->worker, "tacet-engine", role, e));
-    struct settings sent = *settings;
-    sent.system = NULL; /* It is content, and the engine is not confined yet. */
-    sent.threads = sent.threads ? sent.threads : machine_cores();
-    SCOPED(globfree) glob_t gpus = machine_gpu_nodes();
-    SCOPED(node_free) struct node plan = message_new("plan");
-    schema_write(settings_fields, &sent, plan);
-    put_text(plan, "model", model);
-    put_int(plan, "available_memory", (int64_t)machine_available_memory());
-    put_bool(plan, "gpu", sent.gpu_layers != 0 && (gpus.gl_pathc || sent.gpu_device >= 0));
-    return worker_send(&engine->worker, plan, e);
-}
-
-bool engine_await(struct engine *engine, int wake, struct err *e)
-{
-    if (engine->description)
-        return true;
-    engine->busy = !worker_receive(&engine->worker, wake, &engine->description, e);
-    if (engine->busy)
-        json_free(&engine->description);
-    return !engine->busy;
 }
 
 bool engine_configure(struct engine *engine, const struct settings *settings, struct err *e)
@@ -152,12 +122,9 @@ static void cancel(struct engine *engine, struct call *call)
                 take_message(engine, NULL, -1, call, &ignored);
 }
 
-/* Threads that outnumber the cores wait for each other at every node, so the engines of one process
- * share them out. */
 static bool share_cores(struct engine *engine, int64_t *threads, struct err *e)
 {
-    int64_t share = yyjson_get_sint(engine_fact(engine, "threads")) / answering;
-    share = share > 1 ? share : 1;
+    int64_t share = engine_share_of_threads(engine);
     if (share == *threads)
         return true;
     SCOPED(node_free) struct node request = message_new("threads");
@@ -173,31 +140,15 @@ bool engine_generate(struct engine *engine, const char *const *stops,
     for (; stops && *stops; stops++)
         put_text(list, NULL, *stops);
     int64_t threads = 0;
-    answering++;
+    engine_count_working(1);
     bool going = engine->busy =
         share_cores(engine, &threads, e) && worker_send(&engine->worker, request, e);
     while (going && engine->busy)
         going = share_cores(engine, &threads, e) && take_message(engine, listener, wake, call, e);
-    answering--;
+    engine_count_working(-1);
     if (engine->busy)
         cancel(engine, call);
     if (!going)
         call->finish_reason = FINISH_CANCELLED;
     return going;
-}
-
-bool engine_is_idle(const struct engine *engine)
-{
-    return engine->description && !engine->busy && !engine->worker.ended;
-}
-
-yyjson_val *engine_fact(const struct engine *engine, const char *key)
-{
-    return yyjson_obj_get(yyjson_doc_get_root(engine->description), key);
-}
-
-void engine_release(struct engine *engine)
-{
-    worker_release(&engine->worker);
-    json_free(&engine->description);
 }

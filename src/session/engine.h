@@ -1,14 +1,7 @@
 /* The controller's side of tacet-engine's chat role. */
 #pragma once
 
-#include "base/settings.h"
-#include "os/worker.h"
-
-struct engine {
-    struct worker worker;
-    yyjson_doc *description; /* what runs, and where; NULL until the model has loaded */
-    bool busy;               /* a request has not been answered, so no other can be made */
-};
+#include "model/running.h"
 
 /* What happens during an answer. */
 struct listener {
@@ -34,22 +27,14 @@ struct call {
 void calls_add(struct call *totals, const struct call *call);
 void calls_write(const struct call *totals, struct node out);
 
-/* Starts loading `model`, without waiting. Call engine_release() after a failure too. */
-MUST bool engine_start(struct engine *engine, const char *role, const char *model,
-                       const struct settings *settings, struct err *e);
-/* In all of these, `wake` is a descriptor that interrupts when it is readable, or -1. */
-MUST bool engine_await(struct engine *engine, int wake, struct err *e);
 /* Sets how the loaded model answers, and adds "default_system" to the description. */
 MUST bool engine_configure(struct engine *engine, const struct settings *settings, struct err *e);
 /* Sends a "prepare" request, with "messages" as in engine/history.h. `tokens` becomes a marker of
  * the last token ids. */
 MUST bool engine_prepare(struct engine *engine, struct node request, struct call *call,
                          struct marker *tokens, struct err *e);
-/* Answers what was prepared. `stops` ends with NULL. After a cancel the engine is ready again. */
+/* Answers what was prepared. `stops` ends with NULL. A readable `wake` cancels it, after which the
+ * engine is ready again. */
 MUST bool engine_generate(struct engine *engine, const char *const *stops,
                           const struct listener *listener, int wake, struct call *call,
                           struct err *e);
-bool engine_is_idle(const struct engine *engine);
-/* A key of the description. */
-yyjson_val *engine_fact(const struct engine *engine, const char *key);
-void engine_release(struct engine *engine);

@@ -191,9 +191,23 @@ static void put_profile(struct node profile, const struct report_facts *facts)
     if (settings->chat_context_token_budget != default_settings.chat_context_token_budget)
         buf_printf(&policy, ", within %d tokens", (int)settings->chat_context_token_budget);
     put_text(profile, "history_policy", buf_text(&policy));
-    put_null(profile, "bound_corpus_id");
-    put_int(profile, "grounded_turn_count", 0);
+    put_text(profile, "bound_corpus_id",
+             grounding_is_on(facts->grounding) ? facts->grounding->corpus.id.text : NULL);
+    put_int(profile, "grounded_turn_count", facts->grounding->turns);
     calls_write(&facts->totals, put_object(profile, "usage"));
+}
+
+static void put_retrieval(struct node report, const struct grounding *g)
+{
+    put_null(report, "retrieval");
+    if (!grounding_is_on(g))
+        return;
+    struct node retrieval = put_object(report, "retrieval");
+    put_text(retrieval, "corpus_id", g->corpus.id.text);
+    put_int(retrieval, "top_k", (int64_t)g->top_k);
+    put_int(retrieval, "retrieved_chunks", g->chunks);
+    put_bool(retrieval, "context_injected", g->chunks > 0);
+    wipes_write(&g->corpus.wipes, put_object(retrieval, "helpers"));
 }
 
 /* Returns the list of operations, still empty. */
@@ -240,7 +254,7 @@ struct node report_build(const struct report_facts *facts)
     struct node operations = put_cleanup(put_object(report, "cleanup"), facts, error);
     put_lifecycle(put_object(report, "lifecycle"), facts, !error);
     put_profile(put_object(report, "session_profile"), facts);
-    put_null(report, "retrieval");
+    put_retrieval(report, facts->grounding);
     put_runtime(put_object(report, "llama_runtime"), operations, facts);
     put_process_scan(put_object(report, "process_scan"), facts->ending);
     scorecard_report(facts->state_folder, facts->model, report);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/registry.h"
+#include "session/grounding.h"
 #include "session/verdict.h"
 
 enum { REPORT_FORMAT = 1 };
@@ -12,6 +13,7 @@ struct report_facts {
     const struct model *model;
     const struct engine *engine;
     const struct ending *ending;
+    const struct grounding *grounding;
     bool in_arguments;
     int64_t turns;
     struct call totals;

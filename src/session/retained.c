@@ -6,6 +6,34 @@
 
 enum { TRANSCRIPT_FORMAT = 1 };
 
+void retained_bind(struct retained *session, const char *corpus_id)
+{
+    struct uuid id = { 0 };
+    size_t count = BUF_COUNT(&session->corpora, struct uuid);
+    snprintf(id.text, sizeof id.text, "%s", corpus_id);
+    if (!count || strcmp(BUF_ITEMS(&session->corpora, struct uuid)[count - 1].text, id.text) != 0)
+        BUF_PUSH(&session->corpora, id);
+}
+
+bool retained_quoting(struct vault *vault, const char *corpus_id, struct buf *ids, struct err *e)
+{
+    SCOPED(node_free) struct node holder = node_new();
+    struct node rows = put_array(holder, "rows");
+    TRY(catalog_list(vault, OBJECT_SESSION, rows, e));
+    SCOPED(json_free) yyjson_doc *doc = node_freeze(rows);
+    size_t i, n, j, m;
+    yyjson_val *row, *used;
+    yyjson_arr_foreach (yyjson_doc_get_root(doc), i, n, row) {
+        struct uuid id = { 0 };
+        yyjson_arr_foreach (yyjson_obj_get(row, "corpus_ids"), j, m, used)
+            if (yyjson_equals_str(used, corpus_id) && !json_bool(row, "cleanup_successful"))
+                snprintf(id.text, sizeof id.text, "%s", json_text(row, "session_id"));
+        if (*id.text)
+            BUF_PUSH(ids, id);
+    }
+    return true;
+}
+
 /* A record is the settings from there on, or a turn. */
 static bool read_record(void *context, struct slice text, struct err *e)
 {
@@ -20,6 +48,8 @@ static bool read_record(void *context, struct slice text, struct err *e)
     }
     if (json_int(record, "format") != TRANSCRIPT_FORMAT)
         return fail(e, "the transcript was written by a later tacet");
+    if (json_text(record, "corpus"))
+        retained_bind(session, json_text(record, "corpus"));
     buf_truncate(&session->model, 0);
     buf_truncate(&session->transcript.system, 0);
     buf_add(&session->model, json_slice(record, "model"));
@@ -64,6 +94,11 @@ bool retained_hold(struct retained *session, struct vault *vault, struct uuid id
     put_int(settings, "format", TRANSCRIPT_FORMAT);
     put_text(settings, "model", model->is_registered || !path ? model->id : path);
     put_slice(settings, "system", buf_slice(&session->transcript.system));
+    struct node corpora = put_array(facts, "corpus_ids");
+    for (size_t i = 0; i < BUF_COUNT(&session->corpora, struct uuid); i++) {
+        put_text(corpora, NULL, BUF_ITEMS(&session->corpora, struct uuid)[i].text);
+        put_text(settings, "corpus", BUF_ITEMS(&session->corpora, struct uuid)[i].text);
+    }
     node_write(settings, false, &text);
     if (!session->object.vault)
         return object_create(
@@ -98,6 +133,7 @@ void retained_forget(struct retained *session)
 {
     transcript_free(&session->transcript);
     buf_free(&session->model);
+    buf_free(&session->corpora);
 }
 
 void retained_close(struct retained *session)

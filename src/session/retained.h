@@ -10,11 +10,18 @@ struct retained {
     struct transcript transcript;
     struct object object;
     struct buf model; /* once read: what finds the model again */
+    struct buf
+        corpora; /* a struct uuid for each stored one that it has answered from, the latest last */
 };
 
 /* By id or unique prefix. The process must be guarded. */
 MUST bool retained_read(struct vault *vault, const char *prefix, struct retained *out,
                         struct err *e);
+/* Call it before retained_hold(). */
+void retained_bind(struct retained *session, const char *corpus_id);
+/* Appends a struct uuid for each retained session that has answered from the corpus. */
+MUST bool retained_quoting(struct vault *vault, const char *corpus_id, struct buf *ids,
+                           struct err *e);
 /* Makes it `active`: the stored session that was read, or else a new one. If the process dies now,
  * it keeps its turns and a report that says that nothing was measured. */
 MUST bool retained_hold(struct retained *session, struct vault *vault, struct uuid id,

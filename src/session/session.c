@@ -22,6 +22,11 @@ const struct transcript *session_transcript(const struct session *s)
     return &s->retained.transcript;
 }
 
+struct grounding *session_grounding(struct session *s)
+{
+    return &s->grounding;
+}
+
 bool session_record(struct session *s, const char *type, struct node record,
                     struct ledger_mark *mark, struct err *e)
 {
@@ -37,6 +42,8 @@ static bool record_start(struct session *s, struct err *e)
     put_text(record, "model", s->plan.model->id);
     put_bool(record, "persistent", s->plan.persistent);
     put_bool(record, "resumed", s->plan.resumed);
+    if (grounding_is_on(&s->grounding))
+        put_text(record, "corpus_id", s->grounding.corpus.id.text);
     s->recorded = session_record(s, "session_started", record, NULL, e);
     return s->recorded;
 }
@@ -53,6 +60,8 @@ static bool open_history(struct session *s, struct err *e)
     randombytes_buf(&s->trace.key, sizeof s->trace.key);
     if (!s->plan.persistent)
         return true;
+    if (s->grounding.corpus.object.vault)
+        retained_bind(&s->retained, s->grounding.corpus.id.text);
     TRY(retained_hold(&s->retained, s->plan.vault, s->id, s->plan.model, s->plan.retention, e));
     s->trace.key = s->retained.object.keys.content;
     return true;
@@ -67,6 +76,11 @@ bool session_start(const struct session_plan *plan, int wake, struct session **o
         s->id = s->retained.object.id;
         sodium_memzero(plan->resumed, sizeof *plan->resumed);
     }
+    if (plan->corpus) {
+        s->grounding =
+            (struct grounding){ *plan->corpus, .top_k = plan->top_k ? plan->top_k : USUAL_TOP_K };
+        sodium_memzero(plan->corpus, sizeof *plan->corpus);
+    }
     if (plan->spare) {
         s->engine = *plan->spare;
         sodium_memzero(plan->spare, sizeof *plan->spare);
@@ -77,6 +91,7 @@ bool session_start(const struct session_plan *plan, int wake, struct session **o
     /* The ledger's sync passes while the model loads. */
     bool started = plan->spare || engine_start(&s->engine, "chat", plan->model->path, settings, e);
     return record_start(s, e) && started && session_plan_check(plan, e) &&
+           corpus_start_embedder(&s->grounding.corpus, e) &&
            session_check_text(slice_of(settings->system), "the system prompt", e) &&
            engine_await(&s->engine, wake, e) && engine_configure(&s->engine, settings, e) &&
            open_history(s, e);
@@ -89,7 +104,9 @@ bool session_is_usable(const struct session *s)
 
 bool session_check(struct session *s, struct err *e)
 {
-    return !s->retained.object.holding || object_check(&s->retained.object, &(bool){ 0 }, e);
+    hits_free(&s->grounding.hits);
+    return (!s->retained.object.holding || object_check(&s->retained.object, &(bool){ 0 }, e)) &&
+           corpus_refresh(&s->grounding.corpus, e);
 }
 
 /* Gives the report the life cycle that the stored session is about to have. */
@@ -135,11 +152,15 @@ bool session_end(struct session *s, const struct err *failure, yyjson_doc **repo
                                   .ended_at = wall_ms(),
                                   .engine = &s->engine,
                                   .ending = &ending,
+                                  .grounding = &s->grounding,
                                   .in_arguments = s->plan.in_arguments,
                                   .turns = s->turns,
                                   .totals = s->totals,
                                   .failure = failure };
     ending_wipe_engine(&s->engine, &s->markers, &ending);
+    hits_free(&s->grounding.hits);
+    corpus_forget(&s->grounding.corpus);
+    ending.helpers = s->grounding.corpus.wipes;
     retained_forget(&s->retained);
     trace_free(&s->trace);
     buf_free(&s->current.prompt);
@@ -150,6 +171,7 @@ bool session_end(struct session *s, const struct err *failure, yyjson_doc **repo
     bool recorded = record_end(s, failure, built, e);
     *report = node_freeze(built);
     retained_close(&s->retained);
+    corpus_close(&s->grounding.corpus);
     engine_release(&s->engine);
     free(s);
     return recorded;

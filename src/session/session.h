@@ -3,6 +3,7 @@
 
 #include "model/registry.h"
 #include "session/ending.h"
+#include "session/grounding.h"
 #include "session/retained.h"
 
 enum { PROMPT_LIMIT = 4 << 20 };
@@ -16,6 +17,8 @@ struct session_plan {
     struct retention retention;
     struct retained *resumed; /* taken: a retained session, read already; may be NULL */
     struct engine *spare;     /* taken: started on this model and never used; may be NULL */
+    struct corpus *corpus;    /* taken: to answer from; may be NULL */
+    size_t top_k;             /* 0 for the usual number of passages */
     struct company *company;  /* NULL when the process does nothing else */
     const char *const *stops; /* ends with NULL; may be NULL */
     bool in_arguments;        /* some content came from the command line */
@@ -31,6 +34,8 @@ MUST bool session_plan_check(const struct session_plan *plan, struct err *e);
 MUST bool session_start(const struct session_plan *plan, int wake, struct session **out,
                         struct err *e);
 const char *session_id(const struct session *session);
+/* Its hits are those of the latest turn, until the next call on the session. */
+struct grounding *session_grounding(struct session *session);
 const struct transcript *session_transcript(const struct session *session);
 /* Adds a turn that took place elsewhere. */
 MUST bool session_recall(struct session *session, struct slice prompt, struct slice answer,

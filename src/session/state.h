@@ -11,8 +11,9 @@ struct session {
     bool recorded; /* the ledger has its start */
     struct engine engine;
     struct retained retained; /* its transcript is in use even when nothing is stored */
-    struct trace trace;       /* without a ledger in air-gapped mode */
-    struct turn current;      /* the latest turn, whether or not it was kept */
+    struct grounding grounding;
+    struct trace trace;  /* without a ledger in air-gapped mode */
+    struct turn current; /* the latest turn, whether or not it was kept */
     const struct listener *listener;
     struct markers markers;
     struct call totals;

@@ -7,3 +7,4 @@
 void summary_add_verdict(yyjson_val *report, struct buf *out);
 /* What was stored, kept, deleted and done, and what risk remains. */
 void summary_add(yyjson_val *report, struct buf *out);
+void summary_add_corpus(yyjson_val *report, struct buf *out);

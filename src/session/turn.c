@@ -76,23 +76,53 @@ static bool drop_turns(struct session *s, const struct call *call, struct err *e
     return session_record(s, "session_event", record, NULL, e);
 }
 
-static bool prepare(struct session *s, struct slice prompt, struct marker *tokens,
-                    struct call *call, struct err *e)
+static bool prepare(struct session *s, struct marker *tokens, struct call *call, struct err *e)
 {
     SCOPED(node_free) struct node request = message_new("prepare");
-    SCOPED(buf_free) struct buf blocks = transcript_blocks(&s->retained.transcript, prompt);
+    SCOPED(buf_free)
+    struct buf blocks = transcript_blocks(&s->retained.transcript, buf_slice(&s->current.prompt));
     struct node messages = put_array(request, "messages");
-    for (size_t i = 0; i < blocks.n / sizeof(struct block); i++) {
+    for (size_t i = 0; i < BUF_COUNT(&blocks, struct block); i++) {
         struct node message = put_object(messages, NULL);
-        put_text(message, "role", ((const struct block *)blocks.p)[i].role);
-        put_slice(message, "content", ((const struct block *)blocks.p)[i].text);
+        put_text(message, "role", BUF_ITEMS(&blocks, struct block)[i].role);
+        put_slice(message, "content", BUF_ITEMS(&blocks, struct block)[i].text);
     }
-    return engine_prepare(&s->engine, request, call, tokens, e) && drop_turns(s, call, e);
+    return engine_prepare(&s->engine, request, call, tokens, e);
 }
 
-static bool snapshot(struct session *s, struct slice prompt, const struct call *call, struct err *e)
+/* Passages are shown only in their own turn, and give way, the weakest first, until it fits. */
+static bool fit(struct session *s, struct slice prompt, int wake, struct marker *markers,
+                struct call *call, struct err *e)
 {
-    SCOPED(buf_free) struct buf blocks = transcript_blocks(&s->retained.transcript, prompt);
+    struct grounding *g = &s->grounding;
+    const struct transcript *transcript = &s->retained.transcript;
+    int64_t window = yyjson_get_sint(engine_fact(&s->engine, "window"));
+    struct slice earlier = transcript->count
+                               ? buf_slice(&transcript->turns[transcript->count - 1].prompt)
+                               : slice_of("");
+    TRY(!grounding_is_on(g) || grounding_retrieve(g, prompt, earlier, wake, e));
+    for (;; g->hits.count--) {
+        grounding_compose(g, prompt, &s->current.prompt);
+        bool fits = prepare(s, &markers[MARK_TOKENS], call, e);
+        bool crowded = fits ? call->input_tokens > window - window / 8 &&
+                                  call->dropped_turns == (int64_t)transcript->count
+                            : e->kind == FAILED_SETUP;
+        if (crowded && g->hits.count > 1)
+            continue;
+        TRY(fits);
+        break;
+    }
+    if (g->hits.count)
+        mark(s, &markers[MARK_PASSAGE], file_text(g->hits.list->file, g->hits.list->chunk->text));
+    g->turns += g->hits.count > 0;
+    g->chunks += (int64_t)g->hits.count;
+    return drop_turns(s, call, e);
+}
+
+static bool snapshot(struct session *s, const struct call *call, struct err *e)
+{
+    SCOPED(buf_free)
+    struct buf blocks = transcript_blocks(&s->retained.transcript, buf_slice(&s->current.prompt));
     const struct context context = { "tacet",
                                      s->plan.model->id,
                                      yyjson_get_sint(engine_fact(&s->engine, "window")),
@@ -138,7 +168,7 @@ bool session_ask(struct session *s, struct slice prompt, const struct listener *
     TRY(session_check(s, e));
     s->listener = listener;
     struct marker *markers = begin_turn(s, prompt);
-    TRY(prepare(s, prompt, &markers[MARK_TOKENS], out, e) && snapshot(s, prompt, out, e));
+    TRY(fit(s, prompt, wake, markers, out, e) && snapshot(s, out, e));
 
     bool answered =
         engine_generate(&s->engine, s->plan.stops,

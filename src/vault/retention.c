@@ -170,9 +170,7 @@ void tally_write(const struct tally *tally, struct node out)
     put_int(out, "orphaned", tally->orphaned);
     put_int(out, "abandoned_active", tally->abandoned_active);
     put_int(out, "unchanged", tally->scanned - tally->changed);
-    struct node notes = put_array(out, "notes");
-    for (struct slice rest = buf_slice(&tally->notes), line; take_line(&rest, &line);)
-        put_slice(notes, NULL, line);
+    put_lines(out, "notes", buf_slice(&tally->notes));
 }
 
 void tallies_free(struct tallies *tallies)

@@ -86,16 +86,14 @@ static void *run(void *attempt)
     struct attempt *a = attempt;
     SCOPED(node_free) struct node line = node_new();
     a->progress = put_array(line, "progress");
-    struct extraction_evidence evidence;
+    struct wipes evidence = { 0 };
     struct err e = { 0 };
     if (!extraction_run(&a->plan, &evidence, &e)) {
         fprintf(stderr, "%s\n", e.text);
         a->status = (int)e.kind;
     }
-    put_int(line, "workers", evidence.workers);
-    put_int(line, "workers_read_back_zero", evidence.workers_read_back_zero);
-    put_int(line, "bytes_wiped", (int64_t)evidence.bytes_wiped);
-    put_bool(line, "control_holds", evidence.control_holds);
+    wipes_write(&evidence, line);
+    put_bool(line, "control_holds", !evidence.workers_without_control);
     if (!options.text)
         print(line);
     return NULL;
