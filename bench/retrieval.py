@@ -33,7 +33,7 @@ def ndcg(source: Path, corpus: str) -> float:
     replies = subprocess.run(
         [TACET, "corpus", "query", corpus, "--json", "--top-k", str(PASSAGES)],
         input="".join(" ".join(query["text"].split()) + "\n" for query in queries).encode(),
-        env={**ENVIRONMENT, **{k: v for k, v in os.environ.items() if k in ("GROUP", "STEM", "COMMON", "MEANING")}},
+        env=ENVIRONMENT,
         capture_output=True,
         check=True,
     ).stdout.splitlines()

@@ -4,8 +4,9 @@
 
 enum { FIRST_SLOTS = 1 << 12, COUNT_BITS = 8, MOST_COUNTED = (1 << COUNT_BITS) - 1 };
 
-#define KNOB(name, value) (getenv(name) ? (float)atof(getenv(name)) : (value))
 static const float saturation = 1.2F, length_effect = 0.75F;
+/* A chunk's score is half its own and half its group's; a word's weight is half its stem's. */
+static const float group_share = 0.5F, stem_share = 0.5F, common_weight = 0.3F;
 
 struct tally_of_term {
     uint64_t term;
@@ -195,8 +196,7 @@ void index_match(const struct index *x, const struct word *query, size_t count, 
 {
     SCOPED(free_scoped)
     float *group_score = must_have(calloc(x->group_count + 1, sizeof *group_score));
-    float whole = 0, group_share = KNOB("GROUP", 0.5F), stem_share = KNOB("STEM", 0.5F),
-          common_weight = KNOB("COMMON", 0.3F);
+    float whole = 0;
     out->score = must_have(calloc(x->chunk_count + 1, sizeof *out->score));
     out->covered = must_have(calloc(x->chunk_count + 1, sizeof *out->covered));
     for (const struct word *w = query; w < query + count && x->chunk_count; w++) {

@@ -8,7 +8,6 @@
 /* Of a long query only the end counts, which is where a question about pasted text is. */
 enum { LONGEST_QUERY = 4000, PREVIEW_BYTES = 200, MOST_NAMED = 3 };
 
-#define KNOB(name, value) (getenv(name) ? (float)atof(getenv(name)) : (value))
 /* A chunk is relevant if it has this share of the query's rare words, or is this near in meaning,
  * on a scale from unrelated to the same. */
 static const float enough_words = 0.3F, enough_meaning = 0.3F;
@@ -98,7 +97,7 @@ bool corpus_search(struct corpus *corpus, struct slice query, size_t top_k, int 
     out->words_only = !corpus->embedder.engine.worker.pid;
     TRY(out->words_only || match_meaning(corpus, query, wake, nearness, &trust, e));
 
-    float meaning_share = KNOB("MEANING", 0.5F) * trust;
+    float meaning_share = trust / 2;
     float per_word = (1 - meaning_share) / largest_of(matches.score, count, 1e-9F);
     float per_meaning = meaning_share / largest_of(nearness, count, enough_meaning);
     out->list = must_have(calloc(top_k, sizeof *out->list));
