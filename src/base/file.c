@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -18,6 +19,11 @@ void fd_close(int *fd)
         close(*fd);
     *fd = -1;
     errno = code;
+}
+
+bool fd_is_readable(int fd)
+{
+    return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
 }
 
 bool fd_write(int fd, struct slice s, const char *what, struct err *e)

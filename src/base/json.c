@@ -158,3 +158,19 @@ yyjson_doc *node_freeze(struct node node)
 {
     return must_have(yyjson_mut_val_imut_copy(node.value, NULL));
 }
+
+void put_members(struct node parent, struct node object)
+{
+    size_t i, n;
+    yyjson_mut_val *key, *value;
+    yyjson_mut_obj_foreach (object.value, i, n, key, value)
+        put_node(parent, yyjson_mut_get_str(key), (struct node){ object.doc, value });
+}
+
+void node_write_half(struct node half, bool is_first, struct buf *out)
+{
+    size_t start = out->n;
+    node_write(half, false, out);
+    out->p[is_first ? out->n - 1 : start] = is_first ? ',' : ' ';
+    buf_add_text(out, is_first ? "" : "\n");
+}

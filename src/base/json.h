@@ -42,8 +42,12 @@ void put_bool(struct node parent, const char *key, bool value);
 void put_null(struct node parent, const char *key);
 void put_copy(struct node parent, const char *key, yyjson_val *value_or_null);
 void put_node(struct node parent, const char *key, struct node value);
+/* Copies each member of an object. */
+void put_members(struct node parent, struct node object);
 
 /* Appends the text, with U+FFFD for bytes that are not UTF-8. */
 void node_write(struct node node, bool pretty, struct buf *out);
+/* Appends one of two objects, neither empty, so that together they read as one, and a line feed. */
+void node_write_half(struct node half, bool is_first, struct buf *out);
 /* A read-only copy, for json_free(). */
 yyjson_doc *node_freeze(struct node node);

@@ -21,6 +21,15 @@ static const struct field *find(const struct field *fields, const char *name, vo
     return NULL;
 }
 
+bool schema_has(const struct field *fields, const char *name)
+{
+    for (; fields->type != FIELD_END; fields++)
+        if (fields->type == FIELD_GROUP ? schema_has(fields->group, name)
+                                        : !strcmp(fields->name, name))
+            return true;
+    return false;
+}
+
 static bool store_choice(const struct field *f, const char *text, const char *label, int *member,
                          struct err *e)
 {

@@ -32,6 +32,7 @@ struct field {
 /* Sets the members of `target` that `object` has, so several objects can be layered. A null is as
  * good as an absent key. An unknown key or a wrong value is a set-up failure that names the key. */
 MUST bool schema_read(const struct field *fields, yyjson_val *object, void *target, struct err *e);
+bool schema_has(const struct field *fields, const char *name);
 /* Sets one member from the text of a command-line flag, which is borrowed. `label` is for errors.
  */
 MUST bool schema_set(const struct field *fields, const char *name, const char *text,

@@ -20,13 +20,9 @@ const struct settings default_settings = {
 const char *const kernel_names[] = { "auto", "avx512", "avx2", "library", NULL };
 
 #define SETTING(member, kind) FIELD(struct settings, member, kind)
-const struct field settings_fields[] = {
-    { SETTING(max_tokens, FIELD_INT), .min = SETTING_AUTO, .max = MOST_TOKENS },
-    { SETTING(gpu_layers, FIELD_INT), .min = SETTING_AUTO, .max = 99999 },
-    { SETTING(gpu_device, FIELD_INT), .min = SETTING_AUTO, .max = 63 },
-    { SETTING(ctx, FIELD_INT), .min = 0, .max = MOST_TOKENS },
-    { SETTING(threads, FIELD_INT), .min = 0, .max = 256 },
-    { SETTING(seed, FIELD_INT), .min = SETTING_AUTO, .max = UINT32_MAX - 1 },
+const struct field answer_fields[] = {
+    { SETTING(max_tokens, FIELD_INT), .min = SETTING_AUTO, .max = INT32_MAX },
+    { SETTING(seed, FIELD_INT), .min = SETTING_AUTO, .max = INT64_MAX },
     { SETTING(chat_context_token_budget, FIELD_INT), .min = 1, .max = MOST_TOKENS },
     { SETTING(chat_context_turn_limit, FIELD_INT), .min = 1, .max = MOST_TOKENS },
     { SETTING(chat_template, FIELD_TEXT) },
@@ -35,6 +31,15 @@ const struct field settings_fields[] = {
     { SETTING(top_p, FIELD_REAL), .min = 0, .max = 1 },
     { SETTING(frequency_penalty, FIELD_REAL), .min = -2, .max = 2 },
     { SETTING(presence_penalty, FIELD_REAL), .min = -2, .max = 2 },
+    { 0 },
+};
+
+const struct field settings_fields[] = {
+    { "answer", FIELD_GROUP, .group = answer_fields },
+    { SETTING(gpu_layers, FIELD_INT), .min = SETTING_AUTO, .max = 99999 },
+    { SETTING(gpu_device, FIELD_INT), .min = SETTING_AUTO, .max = 63 },
+    { SETTING(ctx, FIELD_INT), .min = 0, .max = MOST_TOKENS },
+    { SETTING(threads, FIELD_INT), .min = 0, .max = 256 },
     { SETTING(kernels, FIELD_CHOICE), .choices = kernel_names },
     { SETTING(prompt_lookup, FIELD_BOOL) },
     { 0 },

@@ -19,5 +19,7 @@ struct settings {
 
 extern const struct settings default_settings;
 extern const struct field settings_fields[];
+/* Those of them that an engine can change once it has loaded its model. */
+extern const struct field answer_fields[];
 /* Indexed by `kernels`. */
 extern const char *const kernel_names[];

@@ -5,6 +5,7 @@
 
 MUST bool command_run(struct app *app, struct err *e);
 MUST bool command_chat(struct app *app, struct err *e);
+MUST bool command_serve(struct app *app, struct err *e);
 MUST bool command_doctor(struct app *app, struct err *e);
 MUST bool command_validate(struct app *app, struct err *e);
 MUST bool command_log_verify(struct app *app, struct err *e);

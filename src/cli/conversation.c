@@ -25,9 +25,9 @@ static bool show_text(void *context, bool is_reasoning, struct slice text, struc
     struct conversation *c = context;
     int part = is_reasoning ? STDERR_FILENO : STDOUT_FILENO;
     if (c->flags->json)
-        buf_add(is_reasoning ? &c->reasoning : &c->answer, text);
+        return whole_answer_add(&c->whole, is_reasoning, text, e);
     /* Standard error is often a log file, and reasoning is content. */
-    if (c->flags->json || !text.n || (is_reasoning && !isatty(STDERR_FILENO)))
+    if (!text.n || (is_reasoning && !isatty(STDERR_FILENO)))
         return true;
     TRY(c->last_part == part || finish_line(c, e));
     c->last_part = text.p[text.n - 1] == '\n' ? 0 : part;
@@ -81,6 +81,7 @@ bool conversation_ask(struct conversation *c, struct slice prompt, struct err *e
     bool answered = session_ask(c->session, prompt, &listener, interrupt_fd(), &call, e);
     progress_clear();
     TRY(finish_line(c, answered ? e : &(struct err){ 0 }) && answered);
+    c->whole.was_cut = call_was_cut(&call);
     if (call.finish_reason == FINISH_LENGTH)
         tell(TONE_WARNING, "tacet: the answer was cut at max_tokens (%d)", (int)call.output_tokens);
     if (call.finish_reason == FINISH_WINDOW)
@@ -88,30 +89,22 @@ bool conversation_ask(struct conversation *c, struct slice prompt, struct err *e
     return show_sources(c, e);
 }
 
-/* The answer must be gone before the report is made, so the object is written in two halves. */
 static bool begin_json(struct conversation *c, struct err *e)
 {
     SCOPED(node_free) struct node half = node_new();
     SCOPED(buf_free) struct buf text = { 0 };
-    put_slice(half, "stdout", buf_slice(&c->answer));
-    if (grounding_is_on(session_grounding(c->session)))
-        grounding_write_sources(session_grounding(c->session), half);
-    if (c->reasoning.n)
-        put_slice(half, "reasoning", buf_slice(&c->reasoning));
-    node_write(half, false, &text);
-    text.p[text.n - 1] = ',';
+    reply_write_answer(&c->whole, c->session, half);
+    node_write_half(half, true, &text);
     return out_text(buf_slice(&text), e);
 }
 
-static bool end_json(bool success, const char *message, yyjson_val *report, struct err *e)
+static bool end_json(const struct err *first, yyjson_val *report, struct err *e)
 {
     SCOPED(node_free) struct node half = node_new();
     SCOPED(buf_free) struct buf text = { 0 };
-    put_bool(half, "success", success);
-    put_text(half, "stderr", success ? "" : message);
-    put_copy(half, "report", report);
-    node_write(half, false, &text);
-    return out_format(e, "%s\n", buf_text(&text) + 1);
+    reply_write_outcome(first->kind ? first->text : NULL, report, half);
+    node_write_half(half, false, &text);
+    return out_text(buf_slice(&text), e);
 }
 
 static bool save_report(int fd, const char *path, yyjson_val *report, struct err *e)
@@ -161,8 +154,7 @@ bool conversation_hold(struct app *app, bool one_shot,
              read_documents(&c, &failure) && talk(&c, &failure),
          &failure, &first);
     note(!flags.json || begin_json(&c, &failure), &failure, &first);
-    buf_free(&c.answer);
-    buf_free(&c.reasoning);
+    whole_answer_free(&c.whole);
     session_flags_forget(&flags);
 
     SCOPED(json_free) yyjson_doc *report = NULL;
@@ -172,7 +164,7 @@ bool conversation_hold(struct app *app, bool one_shot,
     note(!flags.report || save_report(report_fd, flags.report, root, &failure), &failure, &first);
     if (!tell_verdict(root, flags.verbose))
         first.kind = FAILED_WORK;
-    note(!flags.json || end_json(!first.kind, first.text, root, &failure), &failure, &first);
+    note(!flags.json || end_json(&first, root, &failure), &failure, &first);
     *e = (struct err){ .kind = first.kind };
     return !first.kind;
 }

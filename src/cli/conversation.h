@@ -2,13 +2,14 @@
 #pragma once
 
 #include "cli/session_flags.h"
+#include "session/reply.h"
 
 struct conversation {
     struct app *app;
     struct session *session;
     const struct session_flags *flags;
-    struct buf answer, reasoning; /* kept only for --json */
-    int last_part;                /* 0, or the descriptor on which a line is unfinished */
+    struct whole_answer whole; /* kept only for --json */
+    int last_part;             /* 0, or the descriptor on which a line is unfinished */
 };
 
 /* Reads the flags, starts a session, calls `talk`, and whatever happens ends the session and gives

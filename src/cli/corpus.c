@@ -92,17 +92,11 @@ static bool offer_sessions(struct app *app, const char *id, struct node reply, s
 {
     SCOPED(buf_free) struct buf ids = { 0 };
     TRY(retained_quoting(&app->vault, id, &ids, e));
-    const struct uuid *first = BUF_ITEMS(&ids, struct uuid),
-                      *end = first + BUF_COUNT(&ids, struct uuid);
-    struct node quoting = put_array(reply, "quoting_sessions");
-    for (const struct uuid *session = first; session < end; session++) {
-        put_text(quoting, NULL, session->text);
-        tell(TONE_WARNING, "Retained session %s may quote it.", session->text);
-    }
+    for (size_t i = 0; i < BUF_COUNT(&ids, struct uuid); i++)
+        tell(TONE_WARNING, "Retained session %s may quote it.",
+             BUF_ITEMS(&ids, struct uuid)[i].text);
     bool destroy = ids.n && (with_sessions || input_confirm("Destroy those sessions too?"));
-    for (const struct uuid *session = first; destroy && session < end; session++)
-        TRY(retention_cleanup(&app->vault, session->text, REASON_MANUAL, e));
-    put_bool(reply, "quoting_sessions_destroyed", destroy);
+    TRY(retained_settle_quoting(&app->vault, &ids, destroy, reply, e));
     if (destroy)
         tell(TONE_GOOD, "Destroyed them too. 'tacet session cleanup ID' gives each one's receipt.");
     else if (ids.n)

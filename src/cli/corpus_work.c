@@ -29,9 +29,13 @@ static bool conclude(struct app *app, struct errand *errand, const char *operati
 
 static bool print_change(struct app *app, struct errand *errand, struct err *e)
 {
-    SCOPED(node_free) struct node reply = node_new();
-    TRY(errand_write_change(errand, reply, e));
-    return !app->json || out_json(reply, true, e);
+    SCOPED(node_free) struct node reply = node_new(), holder = node_new();
+    struct node rows = put_array(holder, "rows");
+    if (!app->json)
+        return true;
+    TRY(corpus_list(&app->vault, errand->corpus.id.text, rows, e));
+    errand_write_change(errand, rows, reply);
+    return out_json(reply, true, e);
 }
 
 static bool print_added(const struct errand *errand, struct err *e)

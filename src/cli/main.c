@@ -10,6 +10,7 @@
 static const struct command commands[] = {
     { "run", "Ask one private question", .run = command_run },
     { "chat", "Hold a private conversation", .run = command_chat },
+    { "serve", "Serve the HTTP API, and an OpenAI-compatible one", .run = command_serve },
     { "model", "List, fetch, add and remove models", .subcommands = model_commands },
     { "corpus", "Read your documents in, search them, and destroy them",
       .subcommands = corpus_commands },

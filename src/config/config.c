@@ -24,6 +24,9 @@ static const struct field config_fields[] = {
     { FIELD(struct config, checkpoint_hook, FIELD_TEXT) },
     { FIELD(struct config, embedding_model, FIELD_TEXT) },
     { FIELD(struct config, ocr_languages, FIELD_TEXT) },
+    { FIELD(struct config, max_engines, FIELD_INT), .min = 1, .max = 256 },
+    { FIELD(struct config, queue_seconds, FIELD_INT), .max = 3600 },
+    { FIELD(struct config, chat_idle_seconds, FIELD_INT), .min = 1, .max = INT32_MAX },
     { FIELD(struct config, settings, FIELD_GROUP), .group = settings_fields },
     { 0 },
 };
@@ -130,6 +133,9 @@ bool config_load(const char *path, struct config *out, struct err *e)
     *out = (struct config){
         .path = path ? text_format("%s", path) : text_format("%s/config.toml", folder),
         .state = own_folder("XDG_DATA_HOME", ".local/share"),
+        .max_engines = 8,
+        .queue_seconds = 60,
+        .chat_idle_seconds = 1800,
         .settings = default_settings,
     };
     SCOPED(buf_free) struct buf text = { 0 };

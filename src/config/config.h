@@ -18,9 +18,10 @@ struct config {
     bool found;
     const char *default_model; /* NULL when the file names none */
     int default_mode;
-    const char *llama_path;                      /* accepted and unused */
-    const char *checkpoint_hook;                 /* a shell command, or NULL */
-    const char *embedding_model, *ocr_languages; /* may be NULL */
+    const char *llama_path;                                /* accepted and unused */
+    const char *checkpoint_hook;                           /* a shell command, or NULL */
+    const char *embedding_model, *ocr_languages;           /* may be NULL */
+    int64_t max_engines, queue_seconds, chat_idle_seconds; /* of the server */
     struct settings settings;
     /* The [[models]] tables. A lone model_path is one more, with the id "default". */
     struct config_model *models;

@@ -1,9 +1,8 @@
 #include "corpus/ingest.h"
 
-#include <poll.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
+#include "base/file.h"
 #include "corpus/gather.h"
 #include "corpus/vectors.h"
 
@@ -55,7 +54,7 @@ static void mark(struct ingested *out, struct slice text)
 
 static bool is_running(const struct run *run, struct err *e)
 {
-    return poll(&(struct pollfd){ run->plan->wake, POLLIN, 0 }, 1, 0) <= 0 || fail_interrupted(e);
+    return !fd_is_readable(run->plan->wake) || fail_interrupted(e);
 }
 
 static void show(const struct run *run, const char *label, uint64_t done, uint64_t total)

@@ -24,8 +24,9 @@ void generator_open(struct generator *out, const struct loaded *loaded,
                                            PENALIZED_TOKENS, 1, (float)settings->frequency_penalty,
                                            (float)settings->presence_penalty));
     if (settings->temperature > 0) {
-        uint32_t seed = settings->seed == SETTING_AUTO ? randombytes_uniform(LLAMA_DEFAULT_SEED)
-                                                       : (uint32_t)settings->seed;
+        uint32_t seed = settings->seed == SETTING_AUTO
+                            ? randombytes_uniform(LLAMA_DEFAULT_SEED)
+                            : (uint32_t)(settings->seed % LLAMA_DEFAULT_SEED);
         llama_sampler_chain_add(chain, llama_sampler_init_top_k(TOP_K));
         llama_sampler_chain_add(chain, llama_sampler_init_top_p((float)settings->top_p, 1));
         llama_sampler_chain_add(chain, llama_sampler_init_min_p(min_p, 1));

@@ -51,9 +51,11 @@ static bool start_keeper(int index, int owner, int tether, struct err *e)
 static bool begin(int tether, struct err *e)
 {
     /* The kernel does not clear a page that it takes back, or one that it copies into a huge page.
-     */
-    mallopt(M_MMAP_MAX, 0);
-    mallopt(M_TRIM_THRESHOLD, -1);
+     * The controller's free() wipes, so it may give large blocks back. */
+    if (tether >= 0) {
+        mallopt(M_MMAP_MAX, 0);
+        mallopt(M_TRIM_THRESHOLD, -1);
+    }
     mallopt(M_TOP_PAD, 1 << 20);
     mallopt(M_ARENA_MAX, 1);
     enum { EXCEPT_ADVISED = 2 }; /* since Linux 6.18 */

@@ -16,9 +16,9 @@ struct guard {
     enum swap_cover swap;
 };
 
-/* Stops the allocator from returning memory, keeps out of swap if it can, starts the keepers, and
- * bars core dumps and other processes. `tether` is as in keeper.h. Call it before starting threads;
- * a second call does nothing. */
+/* Stops a worker's allocator from returning memory, keeps out of swap if it can, starts the
+ * keepers, and bars core dumps and other processes. `tether` is as in keeper.h. Call it before
+ * starting threads; a second call does nothing. */
 MUST bool guard_begin(int tether, struct err *e);
 /* NULL until guard_begin() has succeeded. */
 const struct guard *guard_current(void);

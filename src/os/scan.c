@@ -1,7 +1,9 @@
 #include "os/scan.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "os/guard.h"
@@ -11,7 +13,8 @@ enum { WINDOW = 128 << 10, PAGE = 4096, PLACES_TRIED = 16 };
 struct search {
     const struct address_space *space;
     const struct markers *markers;
-    uint8_t *window; /* NULL when the memory is our own */
+    bool is_own;
+    uint8_t *window; /* NULL to search in place */
     struct scan scan;
 };
 
@@ -71,11 +74,28 @@ static void match(struct search *s, const uint8_t *p, size_t length, size_t read
             p + (length + marker->n - 1 < readable ? length + marker->n - 1 : readable);
         for (const uint8_t *at = p; (at = find(at, (size_t)(end - at), marker->bytes, marker->n));
              at++) {
-            if ((uintptr_t)at - (uintptr_t)s->markers < sizeof *s->markers)
+            uintptr_t found = address + (uintptr_t)(at - p);
+            if (s->is_own && (found - (uintptr_t)s->markers < sizeof *s->markers ||
+                              (s->window && found - (uintptr_t)s->window < WINDOW + MARKER_MOST)))
                 continue;
             s->scan.matches[i]++;
-            s->scan.found_at[i] = address + (uintptr_t)(at - p);
+            s->scan.found_at[i] = found;
         }
+    }
+}
+
+/* Another thread may unmap a page at any moment. What is gone holds nothing. */
+static void copy_own(struct search *s, uintptr_t start, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t n =
+            process_vm_readv(getpid(), &(struct iovec){ s->window + done, length - done }, 1,
+                             &(struct iovec){ (void *)(start + done), length - done }, 1, 0);
+        s->scan.complete &= n > 0 || errno == EFAULT;
+        if (n <= 0)
+            memset(s->window + done, 0,
+                   (size_t)(n = length - done < PAGE ? (ssize_t)(length - done) : PAGE));
+        done += (size_t)n;
     }
 }
 
@@ -86,8 +106,10 @@ static void search_run(uintptr_t start, size_t length, void *context)
         size_t n = length - done < WINDOW ? length - done : WINDOW;
         size_t readable = length - done > n ? n + MARKER_MOST : n;
         const uint8_t *p = s->window ? s->window : (const uint8_t *)(start + done);
-        if (s->window &&
-            pread(s->space->mem, s->window, readable, (off_t)(start + done)) != (ssize_t)readable) {
+        if (s->window && s->is_own) {
+            copy_own(s, start + done, readable);
+        } else if (s->window && pread(s->space->mem, s->window, readable, (off_t)(start + done)) !=
+                                    (ssize_t)readable) {
             s->scan.complete = false;
             continue;
         }
@@ -101,9 +123,10 @@ static void search_run(uintptr_t start, size_t length, void *context)
 }
 
 static struct scan search(const struct address_space *space, const struct markers *markers,
-                          uint8_t *window)
+                          bool is_own, bool in_place)
 {
-    struct search s = { space, markers, window, { .complete = true } };
+    SCOPED(free_scoped) uint8_t *window = in_place ? NULL : must_have(malloc(WINDOW + MARKER_MOST));
+    struct search s = { space, markers, is_own, window, { .complete = true } };
     struct page_walk walk = { .visit = search_run, .context = &s };
     bool listed = pages_walk(space, &walk);
     scrub_registers();
@@ -116,13 +139,22 @@ static struct scan search(const struct address_space *space, const struct marker
 
 struct scan scan_self(const struct markers *markers)
 {
-    return search(&guard_current()->space, markers, NULL);
+    return search(&guard_current()->space, markers, true, true);
+}
+
+struct scan scan_self_among_threads(const struct markers *markers)
+{
+    /* One search's window would be a copy for another to find. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    struct scan scan = search(&guard_current()->space, markers, true, false);
+    pthread_mutex_unlock(&lock);
+    return scan;
 }
 
 struct scan scan_other(const struct address_space *space, const struct markers *markers)
 {
-    SCOPED(free_scoped) uint8_t *window = must_have(malloc(WINDOW + MARKER_MOST));
-    return search(space, markers, window);
+    return search(space, markers, false, false);
 }
 
 bool scan_confirm(const struct address_space *space, const struct marker *marker, uintptr_t address)

@@ -32,6 +32,8 @@ void marker_set(struct marker *marker, struct slice content);
 bool marker_is_in(const struct marker *marker, struct slice text);
 /* Searches this process in place, apart from `markers` itself. It must be guarded. */
 struct scan scan_self(const struct markers *markers);
+/* The same while other threads run, for a process whose free() wipes. */
+struct scan scan_self_among_threads(const struct markers *markers);
 /* Searches another process through its `mem`. The kernel passes what is read through a page that it
  * does not clear, so this is only for memory that should be wiped by now. */
 struct scan scan_other(const struct address_space *space, const struct markers *markers);

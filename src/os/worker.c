@@ -131,6 +131,14 @@ bool worker_call(struct worker *w, struct node request, int ms, yyjson_doc **rep
     return message_is(*reply, type) || fail(e, "%s answered out of turn", w->program);
 }
 
+bool worker_is_running(struct worker *w, struct err *e)
+{
+    if (!w->ended && !readable(w->pidfd, 0))
+        return true;
+    e->kind = FAILED_WORK;
+    return fail_with_ending(w, e);
+}
+
 void worker_stop(struct worker *w, int grace_ms)
 {
     if (!w->pid || w->channel.fd < 0)

@@ -28,6 +28,8 @@ MUST bool worker_receive(struct worker *w, int wake, yyjson_doc **out, struct er
 /* Sends `request` and takes the reply, which has the same type. It must come within `ms`. */
 MUST bool worker_call(struct worker *w, struct node request, int ms, yyjson_doc **reply,
                       struct err *e);
+/* If it has died, fails with how. */
+MUST bool worker_is_running(struct worker *w, struct err *e);
 /* Hangs up, kills the worker unless it exits within `grace_ms`, and waits for the wipe. */
 void worker_stop(struct worker *w, int grace_ms);
 /* The worker's memory, before or after the wipe. False once no keeper is left to hold it. */

@@ -10,6 +10,17 @@ enum { EXIT_MS = 10000, CLEAR_MS = 120000 };
 const char *const marker_kind_names[] = { "prompt_text", "answer_text", "token_ids",
                                           "document_text" };
 
+void company_count(struct company *company, int change)
+{
+    company->departures += change < 0;
+    company->present += change;
+}
+
+struct scan company_scan(const struct company *company, const struct markers *markers)
+{
+    return company ? scan_self_among_threads(markers) : scan_self(markers);
+}
+
 static void observe(const struct worker *worker, struct ending *out)
 {
     SCOPED(free_scoped) char *status = text_format("/proc/%d/status", worker->pid);
@@ -46,7 +57,8 @@ static void count_buffers(const struct worker *worker, yyjson_doc *scanned, stru
     }
 }
 
-void ending_wipe_engine(struct engine *engine, const struct markers *markers, struct ending *out)
+void ending_wipe_engine(struct engine *engine, const struct markers *markers,
+                        const struct company *company, struct ending *out)
 {
     struct worker *worker = &engine->worker;
     SCOPED(json_free) yyjson_doc *scanned = NULL;
@@ -55,7 +67,7 @@ void ending_wipe_engine(struct engine *engine, const struct markers *markers, st
                             .pid = worker->pid,
                             .swap = worker->guard.swap,
                             .gpu.used = yyjson_is_str(engine_fact(engine, "gpu")),
-                            .controller_live = scan_self(markers) };
+                            .controller_live = company_scan(company, markers) };
     observe(worker, out);
     bool answers = engine_is_idle(engine) &&
                    evidence_before(worker, markers, &out->engine, &scanned, &(struct err){ 0 });
@@ -96,7 +108,7 @@ void ending_check_controller(struct markers *markers, const struct company *comp
     scrub_registers();
     scrub_stack();
     int64_t departures = company ? company->departures : 0;
-    out->controller_after = scan_self(markers);
+    out->controller_after = company_scan(company, markers);
     out->had_company = company && (company->present > 1 || company->departures != departures);
     out->controller_bytes_wiped = wiping_heap_bytes();
     sodium_memzero(markers, sizeof *markers);

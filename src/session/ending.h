@@ -14,6 +14,10 @@ struct company {
     _Atomic int64_t present, departures;
 };
 
+void company_count(struct company *company, int change);
+/* Searches this process. `company` is NULL when it does nothing else. */
+struct scan company_scan(const struct company *company, const struct markers *markers);
+
 struct ending {
     bool started, loaded; /* the engine's process, and its model */
     pid_t pid;
@@ -39,7 +43,8 @@ struct ending {
 };
 
 /* Searches the live engine and this process, then has the engine wiped and reads it back. */
-void ending_wipe_engine(struct engine *engine, const struct markers *markers, struct ending *out);
+void ending_wipe_engine(struct engine *engine, const struct markers *markers,
+                        const struct company *company, struct ending *out);
 /* Once this process has freed all content: searches it again, and wipes the markers. */
 void ending_check_controller(struct markers *markers, const struct company *company,
                              struct ending *out);

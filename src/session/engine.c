@@ -34,6 +34,11 @@ static const struct field reply_fields[] = {
     { 0 },
 };
 
+bool call_was_cut(const struct call *call)
+{
+    return call->finish_reason == FINISH_LENGTH || call->finish_reason == FINISH_WINDOW;
+}
+
 void calls_add(struct call *totals, const struct call *call)
 {
     for (const struct field *f = call_fields; f->name; f++)

@@ -23,6 +23,7 @@ struct call {
     int finish_reason;
 };
 
+bool call_was_cut(const struct call *call);
 /* Adds the counts and times of `call` to `totals`. */
 void calls_add(struct call *totals, const struct call *call);
 void calls_write(const struct call *totals, struct node out);

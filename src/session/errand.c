@@ -73,7 +73,8 @@ static void put_work(const struct errand *errand, const char *operation, struct 
 
 static void measure(struct errand *errand)
 {
-    struct ending ending = { .is_errand = true, .controller_live = scan_self(&errand->markers) };
+    struct ending ending = { .is_errand = true,
+                             .controller_live = company_scan(errand->company, &errand->markers) };
     SCOPED(buf_free) struct buf risks = { 0 };
     hits_free(&errand->hits);
     corpus_forget(&errand->corpus);
@@ -120,20 +121,16 @@ bool errand_end(struct errand *errand, const char *operation, const struct err *
            recorded;
 }
 
-bool errand_write_change(const struct errand *errand, struct node out, struct err *e)
+void errand_write_change(const struct errand *errand, struct node rows, struct node out)
 {
-    SCOPED(node_free) struct node holder = node_new();
-    struct node rows = put_array(holder, "rows");
-    TRY(corpus_list(errand->corpus.vault, errand->corpus.id.text, rows, e));
     SCOPED(json_free) yyjson_doc *doc = node_freeze(rows);
     yyjson_val *row = yyjson_arr_get_first(yyjson_doc_get_root(doc));
     put_copy(out, "corpus", row);
-    put_node(out, "report", errand->report);
-    struct node report = { out.doc, yyjson_mut_obj_get(out.value, "report") };
+    struct node report = put_object(out, "report");
+    put_members(report, errand->report);
     put_copy(report, "created_at", yyjson_obj_get(row, "created_at"));
     put_copy(report, "lifecycle", yyjson_obj_get(row, "lifecycle"));
     put_lines(report, "warnings", buf_slice(&errand->ingested.problems));
-    return true;
 }
 
 void errand_free(struct errand *errand)

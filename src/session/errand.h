@@ -30,6 +30,6 @@ void errand_write_hits(const struct errand *errand, struct slice query, size_t t
  * fails if it cannot be recorded. */
 MUST bool errand_end(struct errand *errand, const char *operation, const struct err *failure,
                      struct err *e);
-/* After errand_end(): fills `out` with `corpus` and `report`, as POST /api/corpora replies. */
-MUST bool errand_write_change(const struct errand *errand, struct node out, struct err *e);
+/* After errand_end(): fills `out` with `corpus`, which is the first of `rows`, and `report`. */
+void errand_write_change(const struct errand *errand, struct node rows, struct node out);
 void errand_free(struct errand *errand);

@@ -179,18 +179,22 @@ static void put_lifecycle(struct node lifecycle, const struct report_facts *fact
     put_text(lifecycle, "updated_at", now.text);
 }
 
-static void put_profile(struct node profile, const struct report_facts *facts)
+void report_put_history_policy(struct node object, const struct settings *settings)
 {
-    const struct settings *settings = &facts->model->settings;
-    put_int(profile, "turn_count", facts->turns);
-    put_int(profile, "runtime_duration_ms", facts->ended_at - facts->started_at);
     SCOPED(buf_free) struct buf policy = { 0 };
     buf_add_text(&policy, "the latest turns that fit the window");
     if (settings->chat_context_turn_limit != default_settings.chat_context_turn_limit)
         buf_printf(&policy, ", at most %d", (int)settings->chat_context_turn_limit);
     if (settings->chat_context_token_budget != default_settings.chat_context_token_budget)
         buf_printf(&policy, ", within %d tokens", (int)settings->chat_context_token_budget);
-    put_text(profile, "history_policy", buf_text(&policy));
+    put_text(object, "history_policy", buf_text(&policy));
+}
+
+static void put_profile(struct node profile, const struct report_facts *facts)
+{
+    put_int(profile, "turn_count", facts->turns);
+    put_int(profile, "runtime_duration_ms", facts->ended_at - facts->started_at);
+    report_put_history_policy(profile, &facts->model->settings);
     put_text(profile, "bound_corpus_id",
              grounding_is_on(facts->grounding) ? facts->grounding->corpus.id.text : NULL);
     put_int(profile, "grounded_turn_count", facts->grounding->turns);

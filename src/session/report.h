@@ -24,3 +24,4 @@ struct report_facts {
 struct node report_build(const struct report_facts *facts);
 /* Names the record that holds the report. */
 void report_put_mark(struct node report, int64_t seq, const char *hash);
+void report_put_history_policy(struct node object, const struct settings *settings);

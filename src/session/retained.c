@@ -3,6 +3,7 @@
 #include "ledger/search.h"
 #include "session/report.h"
 #include "vault/catalog.h"
+#include "vault/retention.h"
 
 enum { TRANSCRIPT_FORMAT = 1 };
 
@@ -31,6 +32,19 @@ bool retained_quoting(struct vault *vault, const char *corpus_id, struct buf *id
         if (*id.text)
             BUF_PUSH(ids, id);
     }
+    return true;
+}
+
+bool retained_settle_quoting(struct vault *vault, const struct buf *ids, bool destroy,
+                             struct node reply, struct err *e)
+{
+    struct node quoting = put_array(reply, "quoting_sessions");
+    for (size_t i = 0; i < BUF_COUNT(ids, struct uuid); i++) {
+        const char *id = BUF_ITEMS(ids, struct uuid)[i].text;
+        put_text(quoting, NULL, id);
+        TRY(!destroy || retention_cleanup(vault, id, REASON_MANUAL, e));
+    }
+    put_bool(reply, "quoting_sessions_destroyed", destroy);
     return true;
 }
 

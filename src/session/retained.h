@@ -22,6 +22,9 @@ void retained_bind(struct retained *session, const char *corpus_id);
 /* Appends a struct uuid for each retained session that has answered from the corpus. */
 MUST bool retained_quoting(struct vault *vault, const char *corpus_id, struct buf *ids,
                            struct err *e);
+/* Names those sessions in the reply to a corpus's cleanup, and cleans them up too if `destroy`. */
+MUST bool retained_settle_quoting(struct vault *vault, const struct buf *ids, bool destroy,
+                                  struct node reply, struct err *e);
 /* Makes it `active`: the stored session that was read, or else a new one. If the process dies now,
  * it keeps its turns and a report that says that nothing was measured. */
 MUST bool retained_hold(struct retained *session, struct vault *vault, struct uuid id,

@@ -12,6 +12,11 @@ bool session_plan_check(const struct session_plan *plan, struct err *e)
                mode_names[plan->mode]);
 }
 
+int64_t session_turns(const struct session *s)
+{
+    return s->turns;
+}
+
 const char *session_id(const struct session *s)
 {
     return s->id.text;
@@ -105,7 +110,8 @@ bool session_is_usable(const struct session *s)
 bool session_check(struct session *s, struct err *e)
 {
     hits_free(&s->grounding.hits);
-    return (!s->retained.object.holding || object_check(&s->retained.object, &(bool){ 0 }, e)) &&
+    return worker_is_running(&s->engine.worker, e) &&
+           (!s->retained.object.holding || object_check(&s->retained.object, &(bool){ 0 }, e)) &&
            corpus_refresh(&s->grounding.corpus, e);
 }
 
@@ -157,7 +163,7 @@ bool session_end(struct session *s, const struct err *failure, yyjson_doc **repo
                                   .turns = s->turns,
                                   .totals = s->totals,
                                   .failure = failure };
-    ending_wipe_engine(&s->engine, &s->markers, &ending);
+    ending_wipe_engine(&s->engine, &s->markers, s->plan.company, &ending);
     hits_free(&s->grounding.hits);
     corpus_forget(&s->grounding.corpus);
     ending.helpers = s->grounding.corpus.wipes;

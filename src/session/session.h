@@ -33,6 +33,7 @@ MUST bool session_plan_check(const struct session_plan *plan, struct err *e);
  * `wake` is a descriptor that interrupts when it is readable, or -1. */
 MUST bool session_start(const struct session_plan *plan, int wake, struct session **out,
                         struct err *e);
+int64_t session_turns(const struct session *session);
 const char *session_id(const struct session *session);
 /* Its hits are those of the latest turn, until the next call on the session. */
 struct grounding *session_grounding(struct session *session);
@@ -45,7 +46,7 @@ MUST bool session_recall(struct session *session, struct slice prompt, struct sl
 MUST bool session_ask(struct session *session, struct slice prompt, const struct listener *listener,
                       int wake, struct call *out, struct err *e);
 bool session_is_usable(const struct session *session);
-/* Fails once what the session depends on in the vault has expired or been cleaned up. */
+/* Fails once the engine has died, or what the session depends on in the vault has ended. */
 MUST bool session_check(struct session *session, struct err *e);
 /* For validation: has the engine apply a weaker cleanup to the last turn, and search itself. */
 MUST bool session_try_stage(struct session *session, const char *stage, struct evidence *out,

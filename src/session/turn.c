@@ -144,8 +144,7 @@ static bool observe(struct session *s, const char *status, const struct call *ca
         .output_tokens = call->output_tokens,
         .prompt_us = call->prompt_us,
         .generation_us = call->generation_us,
-        .reply_was_cut =
-            call->finish_reason == FINISH_LENGTH || call->finish_reason == FINISH_WINDOW,
+        .reply_was_cut = call_was_cut(call),
         .input_was_dropped = call->dropped_turns > 0,
         .reply = buf_slice(&s->current.answer),
     };

@@ -80,3 +80,10 @@ void verdict_add_risks(const struct ending *ending, bool in_arguments, struct bu
         if (risks[i].applies)
             buf_printf(out, "%s%s", out->n ? " " : "", risks[i].risk);
 }
+
+bool verdict_stands(yyjson_val *report, struct err *e)
+{
+    return !slice_equal(json_slice(report, "verdict"), slice_of(verdict_names[VERDICT_FAILED])) ||
+           fail(e, "the wipe failed: %s",
+                yyjson_get_str(yyjson_ptr_get(report, "/verdict_reasons/0")));
+}

@@ -10,3 +10,5 @@ extern const char *const verdict_names[];
 enum verdict verdict_of(const struct ending *ending, struct node reasons);
 /* The sentences of "residual_risk". */
 void verdict_add_risks(const struct ending *ending, bool in_arguments, struct buf *out);
+/* Fails, with the reason, if the verdict of a report is `failed`. */
+MUST bool verdict_stands(yyjson_val *report, struct err *e);

@@ -103,9 +103,7 @@ bool lifecycle_commit(const struct vault *vault, struct lifecycle *l, struct err
     bool deleted = l->state == STATE_CLEANUP_SUCCEEDED;
     l->unrecorded = true;
     TRY(lifecycle_save(vault, l, e));
-    put_text(record, object_kind_names[l->kind], l->id.text);
-    put_text(record, "created_at", timestamp_of(l->created_at).text);
-    lifecycle_write(l, "state", record);
+    lifecycle_write_record(l, record);
     if (deleted)
         lifecycle_write_erasure(l, put_object(record, "erasure"));
     TRY(ledger_append(vault->ledger, deleted ? "deletion" : "lifecycle", record, &mark, e));
@@ -177,6 +175,13 @@ void lifecycle_write(const struct lifecycle *l, const char *state_key, struct no
     put_text(out, "cleanup_reason", l->reason ? cleanup_reason_names[l->reason] : NULL);
     put_text(out, "state_note", l->note);
     put_time(out, "updated_at", l->updated_at);
+}
+
+void lifecycle_write_record(const struct lifecycle *l, struct node record)
+{
+    put_text(record, object_kind_names[l->kind], l->id.text);
+    put_text(record, "created_at", timestamp_of(l->created_at).text);
+    lifecycle_write(l, "state", record);
 }
 
 void lifecycle_write_erasure(const struct lifecycle *l, struct node out)

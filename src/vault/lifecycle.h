@@ -66,5 +66,7 @@ bool lifecycle_is_expired(const struct lifecycle *l);
 MUST bool lifecycle_is_usable(const struct lifecycle *l, struct err *e);
 /* Sets the keys of a report's `lifecycle`, with the state under `state_key`. */
 void lifecycle_write(const struct lifecycle *l, const char *state_key, struct node out);
+/* Sets the keys of a `lifecycle` or `deletion` record, but for `erasure`. */
+void lifecycle_write_record(const struct lifecycle *l, struct node record);
 /* Sets what a cleanup did, or will do, and what it cannot reach. */
 void lifecycle_write_erasure(const struct lifecycle *l, struct node out);

@@ -1,0 +1,34 @@
+/* One request, for the files that implement http.h. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "http/http.h"
+
+enum { PATIENCE_SECONDS = 30 };
+
+struct exchange {
+    struct request request; /* first, so that one is the other */
+    const struct listening *listening;
+    int socket;
+    bool is_chunked, is_counted, is_broken;
+
+    size_t received, announced;
+    struct buf body; /* the JSON, or the bytes of all the parts */
+    yyjson_doc *doc;
+    struct buf parts;
+    struct MHD_PostProcessor *form;
+    struct err failure; /* of the body; its kind is 0 while there is none */
+};
+
+/* Fails, with a status, unless the request is from the owner and not from a web page. */
+MUST bool access_check(struct MHD_Connection *connection, bool is_own_user, const char *token,
+                       unsigned *status, struct err *e);
+
+/* A failure of any of these three may set the request's status. */
+MUST bool body_begin(struct exchange *x, struct MHD_Connection *connection, struct err *e);
+MUST bool body_add(struct exchange *x, struct slice bytes, struct err *e);
+MUST bool body_end(struct exchange *x, struct err *e);
+
+/* Ends a streamed reply. */
+void stream_end(struct exchange *x);

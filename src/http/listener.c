@@ -1,0 +1,226 @@
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "http/exchange.h"
+#include "os/guard.h"
+#include "os/interrupt.h"
+#include "os/peer.h"
+
+/* Above this size the library takes a connection's memory from the kernel, and would not wipe it.
+ */
+enum { CONNECTION_MEMORY = 32768, MOST_CONNECTIONS = 1024, THREAD_STACK = 1 << 20 };
+
+unsigned http_status_of(const struct err *e)
+{
+    static const unsigned by_cause[] = { [CAUSE_UNKNOWN] = MHD_HTTP_NOT_FOUND,
+                                         [CAUSE_GONE] = MHD_HTTP_GONE,
+                                         [CAUSE_BUSY] = MHD_HTTP_CONFLICT };
+    if (e->cause != CAUSE_OTHER)
+        return by_cause[e->cause];
+    return e->kind == FAILED_SETUP         ? MHD_HTTP_BAD_REQUEST
+           : e->kind == FAILED_INTERRUPTED ? MHD_HTTP_SERVICE_UNAVAILABLE
+                                           : MHD_HTTP_INTERNAL_SERVER_ERROR;
+}
+
+static bool matches(const char *pattern, const char *path, char id[HTTP_ID_LIMIT])
+{
+    const char *mark = strstr(pattern, ":id");
+    size_t before = mark ? (size_t)(mark - pattern) : 0;
+    if (!mark || strncmp(pattern, path, before) != 0)
+        return !mark && !strcmp(pattern, path);
+    size_t n = mark[strlen(":id")] ? strcspn(path + before, "/") : strlen(path + before);
+    snprintf(id, HTTP_ID_LIMIT, "%.*s", (int)n, path + before);
+    return n && n < HTTP_ID_LIMIT && !strcmp(mark + strlen(":id"), path + before + n);
+}
+
+static bool find_route(struct exchange *x, const char *method, const char *path, struct err *e)
+{
+    const char *allowed = NULL;
+    for (const struct route *r = x->listening->routes; r->path && !x->request.route; r++) {
+        if (!matches(r->path, path, x->request.id))
+            continue;
+        allowed = r->method;
+        x->request.route = strcmp(r->method, method) ? NULL : r;
+    }
+    if (!x->request.route && allowed)
+        x->request.status = MHD_HTTP_METHOD_NOT_ALLOWED;
+    return x->request.route || (allowed ? fail(e, "this path takes %s", allowed)
+                                        : fail_unknown(e, "there is no such path"));
+}
+
+static enum MHD_Result respond(struct exchange *x, struct MHD_Connection *connection,
+                               const char *path, const struct err *failure)
+{
+    SCOPED(buf_free) struct buf text = { 0 };
+    unsigned status = x->request.status ? x->request.status
+                      : failure         ? http_status_of(failure)
+                                        : MHD_HTTP_OK;
+    if (failure)
+        x->listening->put_error(path, status, failure->text, x->request.reply);
+    node_write(x->request.reply, false, &text);
+    buf_add_text(&text, "\n");
+    struct MHD_Response *response =
+        must_have(MHD_create_response_from_buffer(text.n, text.p, MHD_RESPMEM_MUST_COPY));
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    if (status == MHD_HTTP_TOO_MANY_REQUESTS)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "5");
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    enum MHD_Result queued = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+static void wipe(struct exchange *x)
+{
+    http_forget(&x->request);
+    node_free(&x->request.reply);
+    fd_close(&x->request.wake);
+    scrub_registers();
+    if (!x->is_counted)
+        return;
+    scrub_stack();
+    x->is_counted = false;
+    x->listening->count_request(x->listening->context, -1);
+}
+
+static bool begin(struct exchange *x, struct MHD_Connection *connection, const char *method,
+                  const char *path, struct err *e)
+{
+    bool is_own_user =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    x->socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    TRY(access_check(connection, is_own_user, x->listening->token, &x->request.status, e) &&
+        find_route(x, method, path, e) && body_begin(x, connection, e));
+    x->is_counted = x->request.route->body != BODY_NONE;
+    if (x->is_counted)
+        x->listening->count_request(x->listening->context, 1);
+    return true;
+}
+
+static bool run(struct exchange *x, struct err *e)
+{
+    x->request.wake = epoll_create1(EPOLL_CLOEXEC);
+    if (x->request.wake < 0 || epoll_ctl(x->request.wake, EPOLL_CTL_ADD, x->socket,
+                                         &(struct epoll_event){ .events = EPOLLRDHUP }) < 0)
+        return fail_errno(e, "cannot watch the connection");
+    http_also_wake(&x->request, interrupt_fd());
+    return body_end(x, e) && x->request.route->run(&x->request, e);
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *data, size_t *size, void **state)
+{
+    struct exchange *x = *state;
+    if (!x) {
+        const struct listening *listening = context;
+        x = *state = must_have(malloc(sizeof *x));
+        *x = (struct exchange){ { listening->context, .wake = -1, .reply = node_new() },
+                                listening,
+                                .is_chunked = strcmp(version, MHD_HTTP_VERSION_1_0) != 0 };
+        return begin(x, connection, method, path, &x->failure)
+                   ? MHD_YES
+                   : respond(x, connection, path, &x->failure);
+    }
+    if (*size) {
+        /* The library takes no reply in the middle of a body, so the rest of a bad one is dropped.
+         */
+        if (!x->failure.kind &&
+            !body_add(x, (struct slice){ (const uint8_t *)data, *size }, &x->failure))
+            http_forget(&x->request);
+        explicit_bzero((char *)data, *size);
+        *size = 0;
+        return MHD_YES;
+    }
+    bool done = !x->failure.kind && run(x, &x->failure);
+    enum MHD_Result result =
+        x->request.is_streaming ? MHD_NO : respond(x, connection, path, done ? NULL : &x->failure);
+    wipe(x);
+    scrub_stack();
+    if (x->request.is_streaming)
+        stream_end(x);
+    return result;
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode code)
+{
+    (void)context, (void)connection, (void)code;
+    if (*state)
+        wipe(*state);
+    free(*state);
+    *state = NULL;
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **is_own_user,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    if (code != MHD_CONNECTION_NOTIFY_STARTED)
+        return;
+    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    *is_own_user = peer_is_own_user(socket) ? context : NULL;
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+}
+
+static bool start(struct listening *l, int index, const struct sockaddr *address, socklen_t size,
+                  struct err *e)
+{
+    SCOPED(fd_close)
+    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct sockaddr_in6 bound = { 0 }; /* The port is at the same place in both families. */
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
+        bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){ sizeof bound }) < 0)
+        return fail_errno(e, "cannot listen on port %d", l->port);
+    l->port = ntohs(bound.sin6_port);
+    l->daemons[index] = MHD_start_daemon(
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
+        on_request, l, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        (size_t)CONNECTION_MEMORY, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
+        MHD_OPTION_CONNECTION_TIMEOUT, PATIENCE_SECONDS, MHD_OPTION_THREAD_STACK_SIZE,
+        (size_t)THREAD_STACK, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, l, MHD_OPTION_END);
+    if (!l->daemons[index])
+        return fail_errno(e, "cannot start the HTTP server");
+    fd = -1;
+    return true;
+}
+
+/* "localhost" may mean either address, so neither is left for another user to take. */
+static bool start_both(struct listening *l, struct err *e)
+{
+    struct sockaddr_in v4 = { AF_INET, htons((uint16_t)l->port),
+                              .sin_addr = { htonl(INADDR_LOOPBACK) } };
+    TRY(start(l, 0, (struct sockaddr *)&v4, sizeof v4, e));
+    struct sockaddr_in6 v6 = { AF_INET6, htons((uint16_t)l->port),
+                               .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+    return start(l, 1, (struct sockaddr *)&v6, sizeof v6, e) || errno == EAFNOSUPPORT ||
+           errno == EADDRNOTAVAIL;
+}
+
+bool http_listen(struct listening *listening, struct err *e)
+{
+    sigset_t stopping, before;
+    sigemptyset(&stopping);
+    sigaddset(&stopping, SIGINT), sigaddset(&stopping, SIGTERM), sigaddset(&stopping, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &stopping, &before); /* so that they interrupt no other thread */
+    bool started = start_both(listening, e);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started || fail_as_setup(e);
+}
+
+void http_stop(struct listening *listening)
+{
+    for (size_t i = 0; i < COUNT(listening->daemons); i++) {
+        if (listening->daemons[i])
+            MHD_stop_daemon(listening->daemons[i]);
+        listening->daemons[i] = NULL;
+    }
+}
