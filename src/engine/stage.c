@@ -1,9 +1,9 @@
 /* The weaker cleanups that other programs rely on. Only validation asks for them, with canaries. */
 #include "engine/chat.h"
+#include "os/wiping_heap.h"
 
 enum { CHURN_BYTES = 64 << 20, LARGEST_CHURNED = 1 << 20 };
 
-/* Frees as any program does, without zeroing. */
 static void free_everything(struct chat *chat)
 {
     json_free(&chat->request);
@@ -29,6 +29,8 @@ static void churn(void)
     }
 }
 
+/* "plain_heap" comes before the canary: from then until its stage has been applied, free() zeroes
+ * nothing, as in any other program. */
 bool chat_try_stage(struct chat *chat, yyjson_val *request, struct node reply, struct err *e)
 {
     (void)reply;
@@ -36,13 +38,13 @@ bool chat_try_stage(struct chat *chat, yyjson_val *request, struct node reply, s
     bool restarts = slice_equal(name, slice_of("restart_and_churn"));
     if (restarts || slice_equal(name, slice_of("free_only")))
         free_everything(chat);
-    if (restarts) {
-        TRY(chat_open_context(chat, e));
+    bool applied = !restarts || chat_open_context(chat, e);
+    if (restarts)
         churn();
-    }
     if (slice_equal(name, slice_of("kv_clear"))) {
         llama_memory_clear(llama_get_memory(chat->loaded.context), true);
         tokens_free(&chat->generator.cached);
     }
-    return true;
+    wiping_heap_pause(slice_equal(name, slice_of("plain_heap")));
+    return applied;
 }

@@ -5,6 +5,12 @@
 #include <string.h>
 
 static _Atomic uint64_t bytes_wiped;
+static _Atomic bool is_paused;
+
+void wiping_heap_pause(bool paused)
+{
+    is_paused = paused;
+}
 
 uint64_t wiping_heap_bytes(void)
 {
@@ -13,6 +19,8 @@ uint64_t wiping_heap_bytes(void)
 
 static void wipe(void *block)
 {
+    if (is_paused)
+        return;
     size_t size = malloc_usable_size(block);
     explicit_bzero(block, size);
     atomic_fetch_add_explicit(&bytes_wiped, size, memory_order_relaxed);
@@ -44,7 +52,6 @@ void wiping_heap_begin(void)
 
 void __libc_free(void *block);
 
-/* Calling this is what makes the linker take the two definitions below. */
 void wiping_heap_begin(void)
 {
 }

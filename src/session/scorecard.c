@@ -26,10 +26,13 @@ static bool load(const char *path, yyjson_doc **doc, yyjson_val **cards, struct 
     SCOPED(buf_free) struct buf text = { 0 };
     if (!file_read(path, HISTORY_LIMIT, &text, e))
         return errno == ENOENT;
-    TRY(json_parse(buf_slice(&text), path, doc, e));
-    *cards = yyjson_obj_get(yyjson_doc_get_root(*doc), "scorecards");
-    return json_int(yyjson_doc_get_root(*doc), "format") == HISTORY_FORMAT ||
-           fail(e, "%s was written by a later tacet", path);
+    yyjson_val *root =
+        json_parse(buf_slice(&text), path, doc, e) ? yyjson_doc_get_root(*doc) : NULL;
+    *cards = yyjson_obj_get(root, "scorecards");
+    return (json_int(root, "format") == HISTORY_FORMAT && yyjson_is_arr(*cards)) ||
+           fail(e,
+                "%s is damaged, or was written by a later tacet; remove it to start a new history",
+                path);
 }
 
 static bool passed(yyjson_val *card)

@@ -65,7 +65,9 @@ static bool try_stage(struct session *session, int stage, struct score *score, s
 {
     struct evidence found = { 0 };
     TRY(session_try_stage(session, stages[stage].name, &found, e));
-    struct score run = { .inconclusive_runs = !found.live.complete };
+    /* The control must find the canary itself; the last token ids may be the template's alone. */
+    bool blind = stage == NONE && !found.live.matches[MARK_KINDS + MARK_PROMPT];
+    struct score run = { .inconclusive_runs = blind || !found.live.complete };
     for (size_t i = 0; i < MARKERS_MOST; i++)
         *(i % MARK_KINDS == MARK_TOKENS ? &run.token_matches : &run.text_matches) +=
             (int64_t)found.live.matches[i];
@@ -107,10 +109,11 @@ static bool run_session(const struct session_plan *plan, int stage, int wake,
 {
     struct session *session;
     SCOPED(json_free) yyjson_doc *report = NULL;
-    bool ran = session_start(plan, wake, &session, e) && send_canary(session, wake, e) &&
-               try_stage(session, stage, &scores[stage], e) && send_canary(session, wake, e);
-    struct err failure = *e;
-    TRY(session_end(session, ran ? NULL : &failure, &report, e) && ran);
+    bool ran = session_start(plan, wake, &session, e) &&
+               session_try_stage(session, "plain_heap", &(struct evidence){ 0 }, e) &&
+               send_canary(session, wake, e) && try_stage(session, stage, &scores[stage], e) &&
+               send_canary(session, wake, e);
+    TRY(session_end(session, ran ? NULL : e, &report, ran ? e : &(struct err){ 0 }) && ran);
     score_report(yyjson_doc_get_root(report), scores);
     return true;
 }
@@ -123,8 +126,7 @@ static void judge(const struct score scores[STAGES], struct node card)
         bool applies;
         const char *reason;
     } rules[] = {
-        { control->runs_with_residue < control->runs || wipe->inconclusive_runs ||
-              gpu->inconclusive_runs,
+        { control->inconclusive_runs || wipe->inconclusive_runs || gpu->inconclusive_runs,
           "the control is blind: a canary was not found where it was known to be" },
         { wipe->runs_with_residue > 0, "something was left after the full wipe" },
         { gpu->runs_with_residue > 0, "GPU memory did not read back as zero" },
