@@ -1,5 +1,6 @@
 #include "vault/keys.h"
 
+#include <dirent.h>
 #include <endian.h>
 #include <sodium.h>
 
@@ -7,7 +8,7 @@
 #include "base/stamp.h"
 #include "vault/shred.h"
 
-enum { ATTEMPTS = 3, MAGIC = 8 };
+enum { ATTEMPTS = 3, MAGIC = 8, CHECKSUM = 16 };
 static const char master_magic[] = "tacetM1\n", key_magic[] = "tacetK1\n";
 
 /* Without a passphrase `passes` is 0, and the secret is wrapped with a key of zeros. */
@@ -35,27 +36,44 @@ static void secret_wipe(struct hash *secret)
     sodium_memzero(secret, sizeof *secret);
 }
 
-static bool read_exactly(const char *path, const char *magic, void *out, size_t size, struct err *e)
+/* Both kinds of file end with a checksum. Reconciliation acts on them without the passphrase, and
+ * would otherwise take a changed bit for a missing key, and destroy what that key opens. */
+static void add_checked(struct buf *out, const void *file, size_t size)
+{
+    buf_add(out, (struct slice){ file, size });
+    crypto_generichash(buf_room(out, CHECKSUM), CHECKSUM, file, size, NULL, 0);
+    buf_grew(out, CHECKSUM);
+}
+
+static bool read_checked(const char *path, const char *magic, void *out, size_t size, struct err *e)
+{
+    SCOPED(buf_free) struct buf text = { 0 }, expected = { 0 };
+    TRY(file_read(path, 1 << 16, &text, e));
+    if (text.n >= size)
+        add_checked(&expected, memcpy(out, text.p, size), size);
+    errno = EINVAL;
+    return (slice_starts(buf_slice(&text), slice_of(magic)) &&
+            slice_equal(buf_slice(&text), buf_slice(&expected))) ||
+           fail(e, "%s is damaged, or was written by a later tacet", path);
+}
+
+static bool write_checked(const char *path, const void *file, size_t size, struct err *e)
 {
     SCOPED(buf_free) struct buf text = { 0 };
-    TRY(file_read(path, 1 << 16, &text, e));
-    errno = EINVAL;
-    if (text.n != size || memcmp(text.p, magic, MAGIC) != 0)
-        return fail(e, "%s is damaged, or was written by a later tacet", path);
-    memcpy(out, text.p, size);
-    return true;
+    add_checked(&text, file, size);
+    return shred_by_replacing(path, buf_slice(&text), e);
 }
 
 static bool read_master(const struct vault *vault, struct master_file *out, struct err *e)
 {
     SCOPED(free_scoped) char *path = vault_path(vault, PLACE_KEYS, "master");
-    return read_exactly(path, master_magic, out, sizeof *out, e);
+    return read_checked(path, master_magic, out, sizeof *out, e);
 }
 
 static bool write_master(const struct vault *vault, const struct master_file *file, struct err *e)
 {
     SCOPED(free_scoped) char *path = vault_path(vault, PLACE_KEYS, "master");
-    return shred_by_replacing(path, (struct slice){ (const uint8_t *)file, sizeof *file }, e);
+    return write_checked(path, file, sizeof *file, e);
 }
 
 static struct master master_of(const struct master_file *file)
@@ -106,9 +124,14 @@ static bool unwrap(const struct vault *vault, const struct master_file *file, st
 bool keys_unlock(struct vault *vault, struct err *e)
 {
     SCOPED(secret_wipe) struct hash secret = { 0 };
+    SCOPED(fd_close) int lock = -1;
     struct master_file file;
+    if (!vault_exists(vault))
+        return true;
+    TRY(vault_lock(vault, &lock, e));
     if (!read_master(vault, &file, e))
         return errno == ENOENT;
+    fd_close(&lock); /* Nobody should wait while the user types. */
     for (int attempt = 0; !unwrap(vault, &file, &secret); attempt++) {
         SCOPED(buf_free) struct buf passphrase = { 0 };
         if (!file.passes)
@@ -140,6 +163,17 @@ bool keys_master(const struct vault *vault, struct master *out, struct err *e)
     return true;
 }
 
+static bool has_key_file(const char *path)
+{
+    DIR *folder = opendir(path);
+    bool found = false;
+    for (struct dirent *file; folder && (file = readdir(folder));)
+        found |= !strchr(file->d_name, '.');
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
 bool keys_read(const struct vault *vault, const char *id, struct object_keys *keys,
                uint64_t *generation, struct err *e)
 {
@@ -152,7 +186,13 @@ bool keys_read(const struct vault *vault, const char *id, struct object_keys *ke
     }
     SCOPED(free_scoped) char *folder = vault_path(vault, PLACE_KEYS, id);
     SCOPED(free_scoped) char *path = text_format("%s/%s", folder, master_of(&master).name);
-    TRY(read_exactly(path, key_magic, &file, sizeof file, e));
+    if (!read_checked(path, key_magic, &file, sizeof file, e)) {
+        TRY(errno == ENOENT);
+        bool foreign = has_key_file(folder);
+        errno = foreign ? EINVAL : ENOENT;
+        TRY(foreign);
+        return fail(e, "the key in %s belongs to another master key; restore that one", folder);
+    }
     *generation = le64toh(file.generation);
     if (keys && !unwrap(vault, &master, &secret))
         return fail_setup(e, "the vault's passphrase has changed; start again");
@@ -171,8 +211,7 @@ bool keys_write(const struct vault *vault, const struct master *master, const ch
     memcpy(file.magic, key_magic, MAGIC);
     if (crypto_box_seal(file.sealed, (const uint8_t *)keys, sizeof *keys, master->public) != 0)
         return fail(e, "the vault's master key is damaged");
-    return folder_make(folder, e) &&
-           shred_by_replacing(path, (struct slice){ (const uint8_t *)&file, sizeof file }, e);
+    return folder_make(folder, e) && write_checked(path, &file, sizeof file, e);
 }
 
 /* Writing the master file is the one step that switches over. Reconciliation shreds the key files

@@ -121,7 +121,7 @@ bool object_open(struct vault *vault, const char *id, struct object *out, struct
     *out = (struct object){ .vault = vault };
     snprintf(out->id.text, sizeof out->id.text, "%s", id);
     TRY(access_begin(out, &a, e));
-    access_end(&a); /* Nobody should wait while the user types. */
+    access_end(&a);
     return keys_unlock(vault, e) && access_begin(out, &a, e) &&
            keys_read(vault, id, &out->keys, &out->generation, e);
 }
