@@ -68,6 +68,11 @@ static bool write_new(const char *path, struct slice s, struct err *e)
 bool file_replace(const char *path, struct slice s, struct err *e)
 {
     SCOPED(free_scoped) char *temporary = text_format("%s.tmp", path);
+    return file_replace_through(temporary, path, s, e);
+}
+
+bool file_replace_through(const char *temporary, const char *path, struct slice s, struct err *e)
+{
     if (write_new(temporary, s, e) &&
         (rename(temporary, path) == 0 || fail_errno(e, "cannot replace %s", path)))
         return file_sync_parent(path, e);

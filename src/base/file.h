@@ -14,6 +14,9 @@ MUST bool file_read(const char *path, size_t limit, struct buf *out, struct err 
 /* Durable and atomic: after a crash the file is the old one or the new one. It goes through
  * PATH.tmp, so writers of one path must hold a lock. */
 MUST bool file_replace(const char *path, struct slice s, struct err *e);
+/* The same through `temporary`, which is on the same file system. */
+MUST bool file_replace_through(const char *temporary, const char *path, struct slice s,
+                               struct err *e);
 /* Makes the creation, renaming or removal of `path` durable. */
 MUST bool file_sync_parent(const char *path, struct err *e);
 /* Creates the missing parents too. */

@@ -68,31 +68,32 @@ bool lifecycle_load(const struct vault *vault, const char *id, struct lifecycle 
     snprintf(l.id.text, sizeof l.id.text, "%s", id);
     lifecycle_free(out);
     TRY(file_read(path, ENTRY_LIMIT, &text, e));
-    bool read = json_parse(buf_slice(&text), path, &l.doc, e);
+    bool read = json_parse(buf_slice(&text), "it", &l.doc, e);
     yyjson_val *root = yyjson_doc_get_root(l.doc);
-    if (read && json_int(root, "format") != REGISTRY_FORMAT)
-        read = fail(e, "%s has format %d, and this tacet knows only %d", path,
-                    (int)json_int(root, "format"), REGISTRY_FORMAT);
-    read = read && (schema_read(lifecycle_fields, yyjson_obj_get(root, "object"), &l, e) ||
-                    fail_within(e, "%s is damaged", path));
-    *out = l;
+    if (read && json_int(root, "format") > REGISTRY_FORMAT) {
+        fail(e, "%s was written by a later tacet", path);
+    } else if (!read || !schema_read(lifecycle_fields, yyjson_obj_get(root, "object"), &l, e)) {
+        fail(e, "%s is damaged: %s. Restore it, or remove it to have its object destroyed", path,
+             e->text);
+    } else {
+        *out = l;
+        return true;
+    }
+    lifecycle_free(&l);
     errno = EINVAL;
-    return read;
+    return false;
 }
 
 bool lifecycle_save(const struct vault *vault, const struct lifecycle *l, struct err *e)
 {
     SCOPED(free_scoped) char *live = vault_path(vault, PLACE_LIVE, l->id.text);
-    SCOPED(free_scoped) char *ended = vault_path(vault, PLACE_ENDED, l->id.text);
     SCOPED(node_free) struct node entry = node_new();
-    SCOPED(buf_free) struct buf text = { 0 };
     put_int(entry, "format", REGISTRY_FORMAT);
     schema_write(lifecycle_fields, l, put_object(entry, "object"));
-    node_write(entry, true, &text);
     if (l->state != STATE_CLEANUP_SUCCEEDED || l->unrecorded)
-        return file_replace(live, buf_slice(&text), e);
+        return vault_store(vault, PLACE_LIVE, l->id.text, entry, e);
     /* Out of the way of reconciliation, which every command runs. */
-    return file_replace(ended, buf_slice(&text), e) &&
+    return vault_store(vault, PLACE_ENDED, l->id.text, entry, e) &&
            (unlink(live) == 0 || errno == ENOENT || fail_errno(e, "cannot remove %s", live));
 }
 

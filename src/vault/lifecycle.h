@@ -50,7 +50,7 @@ struct lifecycle {
     yyjson_doc *doc;   /* owns what was read */
 };
 
-/* If the object is unknown, errno is ENOENT. */
+/* A failure leaves `out` empty. If the object is unknown, errno is ENOENT. */
 MUST bool lifecycle_load(const struct vault *vault, const char *id, struct lifecycle *out,
                          struct err *e);
 MUST bool lifecycle_save(const struct vault *vault, const struct lifecycle *l, struct err *e);

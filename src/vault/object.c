@@ -47,24 +47,23 @@ static void access_end(struct access *a)
 
 static bool access_begin(const struct object *o, struct access *a, struct err *e)
 {
-    if (!vault_exists(o->vault))
-        return fail_gone(e, "the vault was erased");
-    return vault_lock(o->vault, &a->lock, e) && lifecycle_load(o->vault, o->id.text, &a->l, e) &&
-           lifecycle_is_usable(&a->l, e);
+    bool exists = vault_exists(o->vault);
+    TRY(!exists || vault_lock(o->vault, &a->lock, e));
+    if (exists && lifecycle_load(o->vault, o->id.text, &a->l, e))
+        return lifecycle_is_usable(&a->l, e);
+    TRY(!exists || errno == ENOENT);
+    return fail_gone(e, "%s was erased from the vault", o->id.text);
+}
+
+static bool store_report(const struct object *o, struct object_notes notes, struct err *e)
+{
+    return !notes.report.doc || vault_store(o->vault, PLACE_REPORTS, o->id.text, notes.report, e);
 }
 
 static bool commit(const struct object *o, struct lifecycle *l, struct object_notes notes,
                    struct err *e)
 {
     SCOPED(json_free) yyjson_doc *facts = notes.facts.doc ? node_freeze(notes.facts) : NULL;
-    if (notes.report.doc) {
-        SCOPED(free_scoped) char *path = vault_path(o->vault, PLACE_REPORTS, o->id.text);
-        SCOPED(buf_free) struct buf text = { 0 };
-        node_write(notes.report, true, &text);
-        TRY(file_replace(path, buf_slice(&text), e));
-    }
-    if (l->state >= STATE_ORPHANED)
-        return true;
     l->facts = facts ? yyjson_doc_get_root(facts) : l->facts;
     return lifecycle_commit(o->vault, l, e);
 }
@@ -78,9 +77,10 @@ static bool append(struct object *o, struct slice record, struct err *e)
                     size_text(OBJECT_RECORD_LIMIT).text);
     if (ftruncate(o->log, o->log_end) < 0) /* An earlier write may have been cut short. */
         return fail_errno(e, "cannot write %s", path);
-    TRY(sealed_write(&log, record, e));
-    if (fdatasync(o->log) < 0)
-        return fail_errno(e, "cannot write %s", path);
+    if (!sealed_write(&log, record, e) || !sealed_sync(&log, e)) {
+        (void)!ftruncate(o->log, o->log_end); /* What was refused should not turn up later. */
+        return false;
+    }
     o->log_end = log.end;
     return true;
 }
@@ -93,6 +93,13 @@ static bool take_hold(struct object *o, int flags, struct err *e)
     if (!o->holding)
         fd_close(&o->log);
     return o->holding || fail_busy(e, "%s is in use by another process or request", o->id.text);
+}
+
+static void let_go(struct object *o)
+{
+    if (o->holding)
+        fd_close(&o->log);
+    o->holding = false;
 }
 
 /* The registry knows of it first, and the key comes last: without one it is an orphan. */
@@ -110,9 +117,13 @@ bool object_create(struct vault *vault, const struct object_plan *plan, struct o
     TRY(lifecycle_retain(&a.l, plan->retention, e) && vault_lock(vault, &a.lock, e) &&
         keys_master(vault, &master, e));
     a.l.key_exposed = !master.wrapped;
-    return commit(out, &a.l, plan->notes, e) && folder_make(folder, e) &&
-           take_hold(out, O_CREAT | O_EXCL, e) && append(out, plan->label, e) &&
-           file_sync_parent(log, e) && keys_write(vault, &master, plan->id.text, &out->keys, 0, e);
+    if (commit(out, &a.l, plan->notes, e) && store_report(out, plan->notes, e) &&
+        folder_make(folder, e) && take_hold(out, O_CREAT | O_EXCL, e) &&
+        append(out, plan->label, e) && file_sync_parent(log, e) &&
+        keys_write(vault, &master, plan->id.text, &out->keys, 0, e))
+        return true;
+    let_go(out);
+    return false;
 }
 
 bool object_open(struct vault *vault, const char *id, struct object *out, struct err *e)
@@ -152,29 +163,29 @@ bool object_read_log(struct object *o, bool (*visit)(void *, struct slice, struc
 bool object_hold(struct object *o, struct object_notes notes, struct err *e)
 {
     SCOPED(access_end) struct access a = { .lock = -1 };
-    TRY(access_begin(o, &a, e) && take_hold(o, 0, e) && read_log(o, NULL, NULL, e));
+    TRY(access_begin(o, &a, e) && take_hold(o, 0, e));
     a.l.held = true;
     lifecycle_move(&a.l, a.l.kind == OBJECT_SESSION ? STATE_ACTIVE : STATE_BUILDING, NULL);
-    return commit(o, &a.l, notes, e);
-}
-
-static void let_go(struct object *o)
-{
-    if (o->holding)
-        fd_close(&o->log);
-    o->holding = false;
+    if (read_log(o, NULL, NULL, e) && commit(o, &a.l, notes, e) && store_report(o, notes, e))
+        return true;
+    let_go(o);
+    return false;
 }
 
 bool object_finish(struct object *o, enum object_state state, const char *note,
                    struct object_notes notes, struct err *e)
 {
     SCOPED(access_end) struct access a = { .lock = -1 };
-    bool loaded = access_begin(o, &a, e) || a.l.doc;
+    bool known = access_begin(o, &a, e) || a.l.doc;
     let_go(o);
-    if (loaded && a.l.state < STATE_ORPHANED)
-        lifecycle_move(&a.l, state, note);
+    if (!known)
+        return e->cause == CAUSE_GONE;
+    TRY(store_report(o, notes, e));
+    if (a.l.state >= STATE_ORPHANED)
+        return true;
+    lifecycle_move(&a.l, state, note);
     a.l.held = false;
-    return loaded && commit(o, &a.l, notes, e);
+    return commit(o, &a.l, notes, e);
 }
 
 void object_close(struct object *o)
@@ -208,8 +219,7 @@ static bool write_pieces(const char *path, const struct hash *key, struct slice 
         n = body.n < BODY_PIECE ? body.n : BODY_PIECE;
         TRY(sealed_write(&file, (struct slice){ body.p, n }, e));
     }
-    return (fdatasync(fd) == 0 || fail_errno(e, "cannot write %s", path)) &&
-           file_sync_parent(path, e);
+    return sealed_sync(&file, e) && file_sync_parent(path, e);
 }
 
 bool object_write_body(struct object *o, struct slice body, struct err *e)

@@ -130,14 +130,11 @@ static bool remove_orphans(const struct vault *vault, enum place place, struct t
     return true;
 }
 
-/* What file_replace() leaves when its process dies. Its callers here all hold the vault's lock. */
-static void remove_temporaries(const struct vault *vault, bool after_a_death)
+/* What a replacement leaves when its process dies. Every writer holds the vault's lock. */
+static bool remove_temporaries(const struct vault *vault, enum place place, struct err *e)
 {
-    for (enum place place = 0; place < PLACES; place++) {
-        SCOPED(free_scoped) char *folder = vault_path(vault, place, NULL);
-        if (after_a_death || place == PLACE_LIVE || place == PLACE_KEYS) /* The others only grow. */
-            (void)!shred_temporaries(folder, &(struct err){ 0 });
-    }
+    SCOPED(free_scoped) char *folder = vault_path(vault, place, NULL);
+    return shred_temporaries(folder, e);
 }
 
 bool retention_reconcile(struct vault *vault, const char *id, struct tallies *out, struct err *e)
@@ -158,8 +155,8 @@ bool retention_reconcile(struct vault *vault, const char *id, struct tallies *ou
     }
     if (id)
         return sound;
-    remove_temporaries(vault, out->of[OBJECT_SESSION].changed || out->of[OBJECT_CORPUS].changed);
-    return remove_orphans(vault, PLACE_KEYS, &out->of[OBJECT_SESSION], e) &&
+    return remove_temporaries(vault, PLACE_LIVE, e) && remove_temporaries(vault, PLACE_KEYS, e) &&
+           remove_orphans(vault, PLACE_KEYS, &out->of[OBJECT_SESSION], e) &&
            remove_orphans(vault, PLACE_OBJECTS, &out->of[OBJECT_SESSION], e) && sound;
 }
 

@@ -27,7 +27,8 @@ bool sealed_write(struct sealed *file, struct slice record, struct err *e)
     uint64_t place = htole64((uint64_t)file->end + frame.n);
     uint8_t *start = buf_room(&frame, sizeof head + record.n + PADDED_TO),
             *text = start + sizeof head;
-    memcpy(text, record.p, record.n);
+    if (record.n)
+        memcpy(text, record.p, record.n);
     (void)!sodium_pad(&length, text, record.n, PADDED_TO, record.n + PADDED_TO);
     head.length = htole32((uint32_t)length);
     head.inverse = ~head.length;
@@ -44,10 +45,25 @@ bool sealed_write(struct sealed *file, struct slice record, struct err *e)
     return true;
 }
 
+bool sealed_sync(const struct sealed *file, struct err *e)
+{
+    return fdatasync(file->fd) == 0 || fail_errno(e, "cannot write %s", file->path);
+}
+
 static bool read_at(const struct sealed *file, off_t at, void *out, size_t n, struct err *e)
 {
     return TEMP_FAILURE_RETRY(pread(file->fd, out, n, at)) == (ssize_t)n ||
            fail_errno(e, "cannot read %s", file->path);
+}
+
+/* After a power cut, some file systems show an unfinished write as zeros. */
+static bool only_zeros_follow(const struct sealed *file, off_t at)
+{
+    uint8_t block[4096];
+    ssize_t n;
+    for (; (n = pread(file->fd, block, sizeof block, at)) > 0; at += n)
+        TRY(sodium_is_zero(block, (size_t)n));
+    return n == 0;
 }
 
 bool sealed_read(struct sealed *file, struct buf *out, bool *found, struct err *e)
@@ -64,7 +80,8 @@ bool sealed_read(struct sealed *file, struct buf *out, bool *found, struct err *
         return true;
     TRY(read_at(file, 0, mark, MAGIC, e) && read_at(file, at, &head, sizeof head, e));
     if (memcmp(mark, magic, MAGIC) != 0 || head.inverse != ~head.length)
-        return fail(e, "%s is damaged, or was written by a later tacet", file->path);
+        return only_zeros_follow(file, at) ||
+               fail(e, "%s is damaged, or was written by a later tacet", file->path);
     size_t length = le32toh(head.length), unpadded = 0;
     if (status.st_size - after_head < (off_t)length)
         return true;

@@ -15,6 +15,7 @@ struct sealed {
 
 /* Writes at `end`, and does not sync. */
 MUST bool sealed_write(struct sealed *file, struct slice record, struct err *e);
+MUST bool sealed_sync(const struct sealed *file, struct err *e);
 /* Appends the next record to `out`. `*found` is false at the end, and at a last record that was
  * never finished. */
 MUST bool sealed_read(struct sealed *file, struct buf *out, bool *found, struct err *e);

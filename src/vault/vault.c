@@ -23,11 +23,6 @@ char *vault_path(const struct vault *vault, enum place place, const char *id)
                        id ? id : "", id ? places[place].suffix : "");
 }
 
-static char *lock_path(const struct vault *vault)
-{
-    return text_format("%s/vault/lock", vault->state);
-}
-
 bool vault_exists(const struct vault *vault)
 {
     SCOPED(free_scoped) char *path = vault_path(vault, PLACE_OBJECTS, NULL);
@@ -36,15 +31,29 @@ bool vault_exists(const struct vault *vault)
 
 bool vault_lock(const struct vault *vault, int *fd, struct err *e)
 {
-    SCOPED(free_scoped) char *path = lock_path(vault);
+    SCOPED(free_scoped) char *top = text_format("%s/vault", vault->state);
+    SCOPED(free_scoped) char *path = text_format("%s/lock", top);
     /* The objects' folder comes last, as the sign that the others are there. */
     static const enum place order[] = { PLACE_KEYS, PLACE_LIVE, PLACE_ENDED, PLACE_REPORTS,
                                         PLACE_OBJECTS };
+    TRY((vault_exists(vault) || folder_make(top, e)) && file_lock(path, fd, e));
     for (size_t i = vault_exists(vault) ? COUNT(order) : 0; i < COUNT(order); i++) {
         SCOPED(free_scoped) char *folder = vault_path(vault, order[i], NULL);
         TRY(folder_make(folder, e));
     }
-    return file_lock(path, fd, e);
+    return true;
+}
+
+/* One temporary file serves all places, so that finding it takes no search of those that grow. */
+bool vault_store(const struct vault *vault, enum place place, const char *id, struct node json,
+                 struct err *e)
+{
+    SCOPED(free_scoped) char *path = vault_path(vault, place, id);
+    SCOPED(free_scoped)
+    char *temporary = text_format("%s/%s/next.tmp", vault->state, places[PLACE_LIVE].folder);
+    SCOPED(buf_free) struct buf text = { 0 };
+    node_write(json, true, &text);
+    return file_replace_through(temporary, path, buf_slice(&text), e);
 }
 
 bool vault_ids(const struct vault *vault, enum place place, struct buf *ids, struct err *e)

@@ -1,6 +1,7 @@
-/* The only code that writes content to disk; docs/formats.md has the layout. object.h reads and
- * writes an object, catalog.h finds and describes them, retention.h ends them, and keys.h has the
- * passphrase. Each call locks the vault while it runs, so processes and threads may share one. */
+/* The only code that writes content to disk; docs/formats-vault.md has the layout. object.h reads
+ * and writes an object, catalog.h finds and describes them, retention.h ends them, and keys.h has
+ * the passphrase. Each call locks the vault while it runs, so processes and threads may share one.
+ */
 #pragma once
 
 #include "ledger/ledger.h"
@@ -22,5 +23,8 @@ char *vault_path(const struct vault *vault, enum place place, const char *id_or_
 bool vault_exists(const struct vault *vault);
 /* Creates the folders if there are none, and holds the lock until `*fd` is closed. */
 MUST bool vault_lock(const struct vault *vault, int *fd, struct err *e);
+/* Replaces an object's registry entry or report. The vault must be locked. */
+MUST bool vault_store(const struct vault *vault, enum place place, const char *id, struct node json,
+                      struct err *e);
 /* Appends a struct uuid for each object that has something in that place. */
 MUST bool vault_ids(const struct vault *vault, enum place place, struct buf *ids, struct err *e);
