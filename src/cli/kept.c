@@ -95,8 +95,7 @@ bool kept_cleanup(struct app *app, const struct kept *kept, struct flag extra, s
     TRY(app_begin(app, &(struct usage){ kept->operand, 1, 1, flags, .takes_json = true }, e) &&
         kept->find(app, app->argv[0], &l, e) &&
         retention_cleanup(&app->vault, l.id.text, REASON_MANUAL, e) &&
-        catalog_find(
-            &app->vault, kept->kind, (struct uuid[]) { l.id } -> text, &l, e) &&
+        catalog_find(&app->vault, kept->kind, l.id.text, &l, e) &&
         catalog_outcome(&app->vault, kept->kind, l.id.text, "it was destroyed", reply, e));
     SCOPED(free_scoped)
     char *path =

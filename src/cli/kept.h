@@ -17,5 +17,5 @@ MUST bool kept_cleanup(struct app *app, const struct kept *kept, struct flag ext
 MUST bool kept_reconcile(struct app *app, const struct kept *kept, struct err *e);
 /* Reads "90m", "12h", "7d", a number of minutes or "forever". NULL changes nothing. */
 MUST bool kept_duration(const char *flag, const char *text, struct retention *out, struct err *e);
-/* Appends "until you clean it up", "until TIME" or "-" for a `lifecycle` object. */
+/* Appends "until it is cleaned up", "until TIME" or "-" for a `lifecycle` object. */
 void kept_add_until(struct buf *out, yyjson_val *lifecycle);

@@ -35,7 +35,8 @@ static bool erase_evidence(struct app *app, struct err *e)
     app->ledger.unsealed = false;
     for (size_t i = 0; i < COUNT(folders); i++) {
         SCOPED(free_scoped) char *path = text_format("%s/%s", app->config.state, folders[i]);
-        TRY(shred(path, &(struct shredded){ 0 }, e));
+        /* The first reaches into a folder that is a link to another disk. */
+        TRY(shred_all_but(path, "", "", e) && shred(path, &(struct shredded){ 0 }, e));
     }
     return true;
 }
@@ -54,6 +55,8 @@ static bool erase(struct app *app, struct err *e)
     if (!yes && !input_confirm(ledger ? "Destroy every retained session and corpus, and the ledger?"
                                       : "Destroy every retained session and corpus?"))
         return fail_setup(e, "nothing was destroyed; confirm it on a terminal, or give --yes");
+    if (ledger) /* A damaged one would refuse the records of the erasure. */
+        (void)!erase_evidence(app, e);
     TRY(retention_erase_all(&app->vault, &objects, e) && (!ledger || erase_evidence(app, e)));
     tell(TONE_GOOD, "Destroyed the vault, its keys and %" PRId64 " object%s%s.", objects,
          objects == 1 ? "" : "s",

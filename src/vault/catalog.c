@@ -158,7 +158,8 @@ void catalog_amend_report(const struct lifecycle *l, struct node report)
         put_null(erasure, "ledger");
 }
 
-bool catalog_report(struct vault *vault, const struct lifecycle *l, struct node *out, struct err *e)
+bool catalog_report(const struct vault *vault, const struct lifecycle *l, struct node *out,
+                    struct err *e)
 {
     SCOPED(free_scoped) char *path = vault_path(vault, PLACE_REPORTS, l->id.text);
     SCOPED(buf_free) struct buf text = { 0 };

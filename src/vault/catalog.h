@@ -16,7 +16,7 @@ MUST bool catalog_list(struct vault *vault, enum object_kind kind, struct node r
 MUST bool catalog_outcome(struct vault *vault, enum object_kind kind, const char *id,
                           const char *message, struct node out, struct err *e);
 /* The stored report with `lifecycle`, `erasure` and `cleanup` as they are now, for node_free(). */
-MUST bool catalog_report(struct vault *vault, const struct lifecycle *l, struct node *out,
+MUST bool catalog_report(const struct vault *vault, const struct lifecycle *l, struct node *out,
                          struct err *e);
 /* Brings a report up to date in that way. */
 void catalog_amend_report(const struct lifecycle *l, struct node report);

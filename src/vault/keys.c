@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <endian.h>
 #include <sodium.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "base/stamp.h"
@@ -74,6 +75,13 @@ static bool write_master(const struct vault *vault, const struct master_file *fi
 {
     SCOPED(free_scoped) char *path = vault_path(vault, PLACE_KEYS, "master");
     return write_checked(path, file, sizeof *file, e);
+}
+
+bool keys_retire_master(const struct vault *vault, struct err *e)
+{
+    SCOPED(free_scoped) char *path = vault_path(vault, PLACE_KEYS, "master");
+    SCOPED(free_scoped) char *retired = vault_path(vault, PLACE_KEYS, "retired.tmp");
+    return rename(path, retired) == 0 || errno == ENOENT || fail_errno(e, "cannot remove %s", path);
 }
 
 static struct master master_of(const struct master_file *file)

@@ -29,4 +29,6 @@ MUST bool keys_read(const struct vault *vault, const char *id, struct object_key
                     uint64_t *generation, struct err *e);
 MUST bool keys_write(const struct vault *vault, const struct master *master, const char *id,
                      const struct object_keys *keys, uint64_t generation, struct err *e);
+/* Makes the master key a temporary file, so that one half overwritten is never taken for damage. */
+MUST bool keys_retire_master(const struct vault *vault, struct err *e);
 void keys_wipe(struct object_keys *keys);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "vault/catalog.h"
 #include "vault/object.h"
 #include "vault/shred.h"
 
@@ -19,13 +20,30 @@ static bool destroy(const struct vault *vault, struct lifecycle *l, struct err *
     return destroyed;
 }
 
+/* For those who read the report's file. Commands amend it as they read it, so this may fail. */
+static bool commit_with_report(const struct vault *vault, struct lifecycle *l, struct err *e)
+{
+    SCOPED(node_free) struct node report = { 0 };
+    struct err ignored;
+    TRY(lifecycle_commit(vault, l, e));
+    (void)!(catalog_report(vault, l, &report, &ignored) &&
+            vault_store(vault, PLACE_REPORTS, l->id.text, report, &ignored));
+    return true;
+}
+
+static bool record_cleanup(const struct vault *vault, struct lifecycle *l, struct err *e)
+{
+    return commit_with_report(vault, l, e) ||
+           fail_within(e, "it was destroyed, but that is not recorded yet");
+}
+
 static bool clean(const struct vault *vault, struct lifecycle *l, enum cleanup_reason reason,
                   struct err *e)
 {
     struct err failure;
     bool failed_before = l->state == STATE_CLEANUP_FAILED;
     if (l->state == STATE_CLEANUP_SUCCEEDED)
-        return true;
+        return !l->unrecorded || record_cleanup(vault, l, e);
     if (l->state < STATE_CLEANUP_PENDING) {
         lifecycle_move(l, STATE_CLEANUP_PENDING, NULL);
         l->reason = reason;
@@ -37,8 +55,7 @@ static bool clean(const struct vault *vault, struct lifecycle *l, enum cleanup_r
     if (destroy(vault, l, &failure)) {
         lifecycle_move(l, STATE_CLEANUP_SUCCEEDED, "its key and ciphertext were destroyed");
         l->cleanup_completed_at = l->updated_at;
-        return lifecycle_commit(vault, l, e) ||
-               fail_within(e, "it was destroyed, but that is not recorded yet");
+        return record_cleanup(vault, l, e);
     }
     lifecycle_move(l, STATE_CLEANUP_FAILED, failure.text);
     if (!failed_before)
@@ -55,7 +72,7 @@ static bool settle(const struct vault *vault, struct lifecycle *l, struct tally 
     struct object_survey found;
     if (l->state == STATE_CLEANUP_SUCCEEDED) {
         *change = "recorded its cleanup";
-        return l->unrecorded ? lifecycle_commit(vault, l, e) : lifecycle_save(vault, l, e);
+        return l->unrecorded ? record_cleanup(vault, l, e) : lifecycle_save(vault, l, e);
     }
     if (l->state >= STATE_ORPHANED || lifecycle_is_expired(l)) {
         *change =
@@ -66,6 +83,8 @@ static bool settle(const struct vault *vault, struct lifecycle *l, struct tally 
     if (!found.whole) {
         *change = "had lost its key or its files, and was cleaned up";
         tally->orphaned++;
+        lifecycle_move(l, STATE_ORPHANED, "its key or its files are missing");
+        (void)!lifecycle_commit(vault, l, e);
         return clean(vault, l, REASON_ORPHAN, e);
     }
     if (!found.under_passphrase && !l->key_exposed) {
@@ -85,7 +104,7 @@ static bool settle(const struct vault *vault, struct lifecycle *l, struct tally 
                        : found.has_body          ? STATE_READY
                                                  : STATE_INGESTION_FAILED,
                        "its process died before it had finished");
-        return lifecycle_commit(vault, l, e);
+        return commit_with_report(vault, l, e);
     }
     return !l->unrecorded || lifecycle_commit(vault, l, e);
 }
@@ -185,7 +204,7 @@ bool retention_set(struct vault *vault, const char *id, struct retention retenti
     const char *change;
     return vault_lock(vault, &lock, e) && lifecycle_load(vault, id, &l, e) &&
            lifecycle_is_usable(&l, e) && lifecycle_retain(&l, retention, e) &&
-           lifecycle_commit(vault, &l, e) && settle(vault, &l, &(struct tally){ 0 }, &change, e);
+           commit_with_report(vault, &l, e) && settle(vault, &l, &(struct tally){ 0 }, &change, e);
 }
 
 bool retention_cleanup(struct vault *vault, const char *id, enum cleanup_reason reason,
@@ -204,6 +223,7 @@ bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
     SCOPED(node_free) struct node record = node_new();
     SCOPED(free_scoped) char *folder = text_format("%s/vault", vault->state);
     SCOPED(free_scoped) char *keys = vault_path(vault, PLACE_KEYS, NULL);
+    SCOPED(free_scoped) char *files = vault_path(vault, PLACE_OBJECTS, NULL);
     TRY(vault_lock(vault, &lock, e));
     /* Each gets its own deletion record if it can. Whatever fails here is shredded below. */
     (void)!vault_ids(vault, PLACE_LIVE, &ids, e);
@@ -213,8 +233,11 @@ bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
                 clean(vault, &l, REASON_MANUAL, e));
     }
     *objects = (int64_t)(ids.n / sizeof(struct uuid));
-    /* The lock stays, or a process that waits for it would hold another one than the next. */
-    TRY(shred_all_but(keys, "", "", e) && shred_all_but(folder, "lock", "", e));
+    /* Without the objects' folder there is no vault, so no crash leaves half of one. The lock
+     * stays, or a process that waits for it would hold another one than the next. */
+    TRY(keys_retire_master(vault, e) && shred_all_but(keys, "", "", e) &&
+        shred(files, &(struct shredded){ 0 }, e) && shred_all_but(folder, "lock", "", e));
     put_int(record, "objects", *objects);
-    return ledger_append(vault->ledger, "vault_erased", record, NULL, e);
+    return ledger_append(vault->ledger, "vault_erased", record, NULL, e) ||
+           fail_within(e, "the vault was destroyed, but that is not recorded");
 }
