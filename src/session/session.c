@@ -98,7 +98,7 @@ static void describe_retention(struct session *s, const char *note, struct node 
     SCOPED(lifecycle_free) struct lifecycle l = { 0 };
     if (!catalog_find(s->plan.vault, OBJECT_SESSION, s->id.text, &l, &(struct err){ 0 }))
         return;
-    if (l.state == STATE_ACTIVE)
+    if (l.state == STATE_ACTIVE && s->retained.object.holding)
         lifecycle_move(&l, STATE_COMPLETED_RETAINED, note);
     put_bool(report, "history_stored", true);
     catalog_amend_report(&l, report);
@@ -112,16 +112,19 @@ static bool record_end(struct session *s, const struct err *failure, struct node
     const char *note = failure ? failure->text : "the session ended normally";
     struct ledger_mark mark = { 0 };
     bool stored = s->retained.object.holding;
-    if (stored)
+    if (stored || s->plan.resumed)
         describe_retention(s, note, report);
     put_node(record, "report", report);
     bool recorded = !s->recorded || session_record(s, "session_ended", record, &mark, e);
     if (mark.seq)
         report_put_mark(report, mark.seq, mark.hash.text);
-    return (!stored || (object_finish(&s->retained.object, STATE_COMPLETED_RETAINED, note,
-                                      (struct object_notes){ .report = report }, e) &&
-                        retention_reconcile(s->plan.vault, s->id.text, &tallies, e))) &&
-           recorded;
+    if (!stored)
+        return recorded;
+    bool finished = object_finish(&s->retained.object, STATE_COMPLETED_RETAINED, note,
+                                  (struct object_notes){ .report = report }, e) &&
+                    retention_reconcile(s->plan.vault, s->id.text, &tallies, e);
+    describe_retention(s, note, report); /* It may just have been cleaned up. */
+    return finished && recorded;
 }
 
 bool session_end(struct session *s, const struct err *failure, yyjson_doc **report, struct err *e)
