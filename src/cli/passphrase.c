@@ -1,6 +1,7 @@
 #include "cli/passphrase.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <termios.h>
 #include <unistd.h>
 #include <utf8proc.h>
@@ -12,16 +13,18 @@
 enum { PASSPHRASE_LIMIT = 4096 };
 
 /* The same words give the same bytes, however the editor or the keyboard wrote them. */
-static bool take_first_line(struct slice text, struct buf *out, struct err *e)
+static bool normalise(struct slice text, struct buf *out, struct err *e)
 {
-    struct slice line = slice_of("");
-    for (text = text_without_bom(text); !line.n && take_line(&text, &line);)
-        line = slice_trim(line);
+    struct slice line = slice_trim(text_without_bom(text));
+    if (memchr(line.p, 0, line.n) || utf8_valid_prefix(line) < line.n)
+        return fail_setup(e, "the passphrase is not UTF-8 text");
+    if (memchr(line.p, '\n', line.n) || memchr(line.p, '\r', line.n))
+        return fail_setup(e, "the passphrase must be one line, with nothing else in its file");
     SCOPED(free_scoped) uint8_t *composed = NULL;
     utf8proc_ssize_t n = utf8proc_map(line.p, (utf8proc_ssize_t)line.n, &composed,
                                       UTF8PROC_STABLE | UTF8PROC_COMPOSE);
     if (n <= 0)
-        return fail_setup(e, n ? "the passphrase is not UTF-8 text" : "the passphrase is empty");
+        return fail_setup(e, "the passphrase is empty");
     buf_add(out, (struct slice){ composed, (size_t)n });
     return true;
 }
@@ -30,7 +33,7 @@ static bool from_file(const char *path, struct buf *out, struct err *e)
 {
     SCOPED(buf_free) struct buf text = { 0 };
     return (file_read(path, PASSPHRASE_LIMIT, &text, e) || fail_as_setup(e)) &&
-           take_first_line(buf_slice(&text), out, e);
+           normalise(buf_slice(&text), out, e);
 }
 
 static bool from_terminal(const char *prompt, const char *otherwise, struct buf *out, struct err *e)
@@ -51,7 +54,7 @@ static bool from_terminal(const char *prompt, const char *otherwise, struct buf 
     if (n < 0)
         return interrupt_pending() ? fail_interrupted(e) : fail_errno(e, "cannot use the terminal");
     buf_grew(&text, (size_t)n);
-    return take_first_line(buf_slice(&text), out, e);
+    return normalise(buf_slice(&text), out, e);
 }
 
 bool passphrase_ask(int attempt, struct buf *out, struct err *e)
