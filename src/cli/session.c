@@ -40,13 +40,14 @@ static bool show(struct app *app, struct err *e)
     SCOPED(retained_close) struct retained session = { 0 };
     SCOPED(node_free) struct node shown = node_new();
     SCOPED(buf_free) struct buf text = { 0 };
-    TRY(app_begin(app, &one_session, e) && app_protect(app, e) &&
-        retained_read(&app->vault, app->argv[0], &session, e));
+    TRY(app_begin(app, &one_session, e) && app_protect(app, e));
+    bool whole = retained_read(&app->vault, app->argv[0], &session, e);
     const struct transcript *transcript = &session.transcript;
-    if (!app->json) {
+    if (!app->json) { /* The turns before a damaged one are still worth having. */
         transcript_add_text(transcript, 0, &text);
-        return out_text(buf_slice(&text), e);
+        return out_text(buf_slice(&text), e) && whole;
     }
+    TRY(whole);
     put_text(shown, "session_id", session.object.id.text);
     put_slice(shown, "model", buf_slice(&session.model));
     put_slice(shown, "system", buf_slice(&transcript->system));
