@@ -226,14 +226,16 @@ bool object_write_body(struct object *o, struct slice body, struct err *e)
 {
     SCOPED(access_end) struct access a = { .lock = -1 };
     SCOPED(keys_wipe) struct object_keys keys = o->keys;
-    SCOPED(free_scoped) char *path = file_path(o->vault, o->id.text, o->generation + 1);
     struct master master;
+    uint64_t latest; /* It is ahead of this handle's if a write failed at its very end. */
     randombytes_buf(&keys.body, sizeof keys.body);
     TRY(access_begin(o, &a, e) && keys_master(o->vault, &master, e) &&
-        write_pieces(path, &keys.body, body, e) &&
-        keys_write(o->vault, &master, o->id.text, &keys, o->generation + 1, e));
+        keys_read(o->vault, o->id.text, NULL, &latest, e));
+    SCOPED(free_scoped) char *path = file_path(o->vault, o->id.text, latest + 1);
+    TRY(write_pieces(path, &keys.body, body, e) &&
+        keys_write(o->vault, &master, o->id.text, &keys, latest + 1, e));
     o->keys = keys;
-    o->generation++;
+    o->generation = latest + 1;
     return object_survey(o->vault, o->id.text, &(struct object_survey){ 0 }, e);
 }
 
