@@ -215,7 +215,7 @@ def test_a_resume_that_was_overtaken_is_refused(tacet, toy, tmp_path):
 @pytest.mark.parametrize(
     "command",
     ["run", "chat", "doctor", "validate", "model list", "session list", "session reconcile"]
-    + ["context list", "log show", "log verify", "log key", "vault passphrase --remove"],
+    + ["context list", "log show", "log key", "vault passphrase --remove"],
 )
 def test_every_command_begins_with_expiry(tacet, toy, command):
     id, later = keep(tacet, toy), keep(tacet, toy, "--retain-for", "1h")
@@ -225,10 +225,11 @@ def test_every_command_begins_with_expiry(tacet, toy, command):
     assert ending(tacet, id) == ("cleanup_succeeded", "scheduled_retention_expiry")
 
 
-def test_an_air_gapped_run_leaves_even_what_has_expired(tacet, toy):
+def test_air_gapped_runs_and_verifying_leave_even_what_has_expired(tacet, toy):
     vaults.expire(tacet, keep(tacet, toy))
     before = vaults.files(tacet.home)
     tacet.ok("run", "--model", toy, "--mode", "air-gapped", input=SECRET)
+    tacet.ok("log", "verify")
     assert vaults.files(tacet.home) == before
 
 
