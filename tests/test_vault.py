@@ -154,6 +154,18 @@ def test_a_damaged_session_can_be_destroyed(tacet, toy):
     assert "was not in the registry, and was removed" in tacet.ok("session", "reconcile").stdout
     assert not is_stored(tacet, by_command) and not is_stored(tacet, by_removal)
     assert vaults.ledger(tacet)[-1]["type"] == "orphan_removed"
+    assert [path.stem for path in tacet.home.glob("vault/reports/*")] == [by_command]
+
+
+def test_files_restored_after_a_cleanup_are_destroyed_again(tacet, toy, tmp_path):
+    id = keep(tacet, toy)
+    folders = [key_of(tacet, id).parent, log_of(tacet, id).parent]
+    copies = [shutil.copytree(folder, tmp_path / folder.parent.name) for folder in folders]
+    tacet.ok("session", "cleanup", id)
+    for copy, folder in zip(copies, folders, strict=True):
+        copy.rename(folder)
+    tacet.fails(1, "was cleaned up", "session", "show", id)
+    assert not is_stored(tacet, id) and tacet.json("session", "report", id)["cleanup"]["successful"]
 
 
 @pytest.mark.parametrize(

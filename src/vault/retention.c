@@ -138,7 +138,10 @@ static bool remove_orphans(const struct vault *vault, enum place place, struct t
         SCOPED(node_free) struct node record = node_new();
         if (access(entry, F_OK) == 0 || errno != ENOENT)
             continue;
-        TRY(destroy(vault, &l, e));
+        SCOPED(free_scoped) char *ended = vault_path(vault, PLACE_ENDED, l.id.text);
+        SCOPED(free_scoped) char *report = vault_path(vault, PLACE_REPORTS, l.id.text);
+        TRY((access(ended, F_OK) == 0 || shred(report, &(struct shredded){ 0 }, e)) &&
+            destroy(vault, &l, e));
         tally->scanned++, tally->changed++, tally->orphaned++;
         buf_printf(&tally->notes, "object %.8s: was not in the registry, and was removed\n",
                    l.id.text);
@@ -224,6 +227,7 @@ bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
     SCOPED(free_scoped) char *folder = text_format("%s/vault", vault->state);
     SCOPED(free_scoped) char *keys = vault_path(vault, PLACE_KEYS, NULL);
     SCOPED(free_scoped) char *files = vault_path(vault, PLACE_OBJECTS, NULL);
+    SCOPED(free_scoped) char *reports = vault_path(vault, PLACE_REPORTS, NULL);
     TRY(vault_lock(vault, &lock, e));
     /* Each gets its own deletion record if it can. Whatever fails here is shredded below. */
     (void)!vault_ids(vault, PLACE_LIVE, &ids, e);
@@ -236,7 +240,8 @@ bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
     /* Without the objects' folder there is no vault, so no crash leaves half of one. The lock
      * stays, or a process that waits for it would hold another one than the next. */
     TRY(keys_retire_master(vault, e) && shred_all_but(keys, "", "", e) &&
-        shred(files, &(struct shredded){ 0 }, e) && shred_all_but(folder, "lock", "", e));
+        shred(files, &(struct shredded){ 0 }, e) && shred(reports, &(struct shredded){ 0 }, e) &&
+        shred_all_but(folder, "lock", "", e));
     put_int(record, "objects", *objects);
     return ledger_append(vault->ledger, "vault_erased", record, NULL, e) ||
            fail_within(e, "the vault was destroyed, but that is not recorded");

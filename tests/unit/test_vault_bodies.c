@@ -11,7 +11,7 @@ enum { PIECE = 1 << 20 };
 static void a_body_is_replaced_whole_under_a_new_key(void **unused)
 {
     (void)unused;
-    char state[] = "/tmp/tacet-bodies-XXXXXX";
+    char state[] = "bodies-XXXXXX";
     assert_non_null(mkdtemp(state));
     SCOPED(ledger_free) struct ledger ledger = { 0 };
     ledger_init(&ledger, &(struct config){ .state = state });
