@@ -50,12 +50,13 @@ static bool read_checked(const char *path, const char *magic, void *out, size_t 
 {
     SCOPED(buf_free) struct buf text = { 0 }, expected = { 0 };
     TRY(file_read(path, 1 << 16, &text, e));
-    if (text.n >= size)
-        add_checked(&expected, memcpy(out, text.p, size), size);
+    add_checked(&expected, buf_text(&text), text.n < size ? text.n : size);
     errno = EINVAL;
-    return (slice_starts(buf_slice(&text), slice_of(magic)) &&
-            slice_equal(buf_slice(&text), buf_slice(&expected))) ||
-           fail(e, "%s is damaged, or was written by a later tacet", path);
+    if (!slice_starts(buf_slice(&text), slice_of(magic)) ||
+        !slice_equal(buf_slice(&text), buf_slice(&expected)))
+        return fail(e, "%s is damaged, or was written by a later tacet", path);
+    memcpy(out, text.p, size);
+    return true;
 }
 
 static bool write_checked(const char *path, const void *file, size_t size, struct err *e)

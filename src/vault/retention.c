@@ -1,5 +1,6 @@
 #include "vault/retention.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -219,6 +220,15 @@ bool retention_cleanup(struct vault *vault, const char *id, enum cleanup_reason 
            clean(vault, &l, reason, e);
 }
 
+/* Makes a place temporary, so that no crash leaves it in use and half overwritten. */
+static void set_aside(const struct vault *vault, enum place place, const char *name)
+{
+    SCOPED(free_scoped) char *folder = vault_path(vault, place, NULL);
+    SCOPED(free_scoped) char *live = vault_path(vault, PLACE_LIVE, NULL);
+    SCOPED(free_scoped) char *aside = text_format("%s/%s.tmp", live, name);
+    (void)!rename(folder, aside); /* If it stays, it is shredded where it is. */
+}
+
 bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
 {
     SCOPED(fd_close) int lock = -1;
@@ -227,7 +237,6 @@ bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
     SCOPED(free_scoped) char *folder = text_format("%s/vault", vault->state);
     SCOPED(free_scoped) char *keys = vault_path(vault, PLACE_KEYS, NULL);
     SCOPED(free_scoped) char *files = vault_path(vault, PLACE_OBJECTS, NULL);
-    SCOPED(free_scoped) char *reports = vault_path(vault, PLACE_REPORTS, NULL);
     TRY(vault_lock(vault, &lock, e));
     /* Each gets its own deletion record if it can. Whatever fails here is shredded below. */
     (void)!vault_ids(vault, PLACE_LIVE, &ids, e);
@@ -240,8 +249,10 @@ bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
     /* Without the objects' folder there is no vault, so no crash leaves half of one. The lock
      * stays, or a process that waits for it would hold another one than the next. */
     TRY(keys_retire_master(vault, e) && shred_all_but(keys, "", "", e) &&
-        shred(files, &(struct shredded){ 0 }, e) && shred(reports, &(struct shredded){ 0 }, e) &&
-        shred_all_but(folder, "lock", "", e));
+        shred(files, &(struct shredded){ 0 }, e));
+    set_aside(vault, PLACE_REPORTS, "reports");
+    set_aside(vault, PLACE_ENDED, "ended");
+    TRY(shred_all_but(folder, "lock", "", e));
     put_int(record, "objects", *objects);
     return ledger_append(vault->ledger, "vault_erased", record, NULL, e) ||
            fail_within(e, "the vault was destroyed, but that is not recorded");
