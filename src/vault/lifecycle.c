@@ -125,7 +125,7 @@ void lifecycle_free(struct lifecycle *l)
 
 void lifecycle_move(struct lifecycle *l, enum object_state state, const char *note)
 {
-    l->state = state;
+    l->state = (int)state;
     l->updated_at = wall_ms();
     l->note = note;
 }

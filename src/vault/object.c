@@ -106,7 +106,7 @@ static void let_go(struct object *o)
 bool object_create(struct vault *vault, const struct object_plan *plan, struct object *out,
                    struct err *e)
 {
-    SCOPED(access_end) struct access a = { -1, { plan->id, plan->kind, .held = true } };
+    SCOPED(access_end) struct access a = { -1, { plan->id, (int)plan->kind, .held = true } };
     SCOPED(free_scoped) char *folder = vault_path(vault, PLACE_OBJECTS, plan->id.text);
     SCOPED(free_scoped) char *log = file_path(vault, plan->id.text, 0);
     struct master master;

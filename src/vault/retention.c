@@ -47,7 +47,7 @@ static bool clean(const struct vault *vault, struct lifecycle *l, enum cleanup_r
         return !l->unrecorded || record_cleanup(vault, l, e);
     if (l->state < STATE_CLEANUP_PENDING) {
         lifecycle_move(l, STATE_CLEANUP_PENDING, NULL);
-        l->reason = reason;
+        l->reason = (int)reason;
         l->held = false;
         l->cleanup_requested_at = l->updated_at;
         /* A full disk must not keep content alive. What is half destroyed is an orphan later. */
