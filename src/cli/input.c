@@ -144,6 +144,8 @@ static bool edit_line(struct input *input, struct buf *line, struct err *e)
     int count = 0;
     waiting = input;
     el_resize(input->editor);
+    /* libedit would show the prompt first, and lose a Ctrl-D that answers it at once. */
+    el_set(input->editor, EL_PREP_TERM, 1);
     fputs("\033[?2004h", stderr);
     const char *text = el_gets(input->editor, &count);
     fputs(text ? "\033[?2004l" : "\033[?2004l\n", stderr);

@@ -1,6 +1,7 @@
 #include "cli/passphrase.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <termios.h>
 #include <unistd.h>
@@ -47,7 +48,10 @@ static bool from_terminal(const char *prompt, const char *otherwise, struct buf 
     hidden.c_lflag = (hidden.c_lflag & ~(tcflag_t)ECHO) | ECHONL | ICANON;
     interrupt_catch();
     tcsetattr(fd, TCSAFLUSH, &hidden);
-    ssize_t n = fd_write(fd, slice_of(prompt), "to the terminal", e)
+    /* A signal that comes just before read() would not interrupt it. */
+    struct pollfd fds[] = { { interrupt_fd(), POLLIN, 0 }, { fd, POLLIN, 0 } };
+    ssize_t n = fd_write(fd, slice_of(prompt), "to the terminal", e) &&
+                        poll(fds, COUNT(fds), -1) > 0 && !fds[0].revents
                     ? read(fd, buf_room(&text, PASSPHRASE_LIMIT), PASSPHRASE_LIMIT)
                     : -1;
     tcsetattr(fd, TCSANOW, &before);
