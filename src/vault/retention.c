@@ -1,8 +1,10 @@
 #include "vault/retention.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "vault/catalog.h"
 #include "vault/object.h"
 #include "vault/shred.h"
 
@@ -19,16 +21,33 @@ static bool destroy(const struct vault *vault, struct lifecycle *l, struct err *
     return destroyed;
 }
 
+/* For those who read the report's file. Commands amend it as they read it, so this may fail. */
+static bool commit_with_report(const struct vault *vault, struct lifecycle *l, struct err *e)
+{
+    SCOPED(node_free) struct node report = { 0 };
+    struct err ignored;
+    TRY(lifecycle_commit(vault, l, e));
+    (void)!(catalog_report(vault, l, &report, &ignored) &&
+            vault_store(vault, PLACE_REPORTS, l->id.text, report, &ignored));
+    return true;
+}
+
+static bool record_cleanup(const struct vault *vault, struct lifecycle *l, struct err *e)
+{
+    return commit_with_report(vault, l, e) ||
+           fail_within(e, "it was destroyed, but that is not recorded yet");
+}
+
 static bool clean(const struct vault *vault, struct lifecycle *l, enum cleanup_reason reason,
                   struct err *e)
 {
     struct err failure;
     bool failed_before = l->state == STATE_CLEANUP_FAILED;
     if (l->state == STATE_CLEANUP_SUCCEEDED)
-        return true;
+        return !l->unrecorded || record_cleanup(vault, l, e);
     if (l->state < STATE_CLEANUP_PENDING) {
         lifecycle_move(l, STATE_CLEANUP_PENDING, NULL);
-        l->reason = reason;
+        l->reason = (int)reason;
         l->held = false;
         l->cleanup_requested_at = l->updated_at;
         /* A full disk must not keep content alive. What is half destroyed is an orphan later. */
@@ -37,8 +56,7 @@ static bool clean(const struct vault *vault, struct lifecycle *l, enum cleanup_r
     if (destroy(vault, l, &failure)) {
         lifecycle_move(l, STATE_CLEANUP_SUCCEEDED, "its key and ciphertext were destroyed");
         l->cleanup_completed_at = l->updated_at;
-        return lifecycle_commit(vault, l, e) ||
-               fail_within(e, "it was destroyed, but that is not recorded yet");
+        return record_cleanup(vault, l, e);
     }
     lifecycle_move(l, STATE_CLEANUP_FAILED, failure.text);
     if (!failed_before)
@@ -55,7 +73,7 @@ static bool settle(const struct vault *vault, struct lifecycle *l, struct tally 
     struct object_survey found;
     if (l->state == STATE_CLEANUP_SUCCEEDED) {
         *change = "recorded its cleanup";
-        return l->unrecorded ? lifecycle_commit(vault, l, e) : lifecycle_save(vault, l, e);
+        return l->unrecorded ? record_cleanup(vault, l, e) : lifecycle_save(vault, l, e);
     }
     if (l->state >= STATE_ORPHANED || lifecycle_is_expired(l)) {
         *change =
@@ -66,6 +84,8 @@ static bool settle(const struct vault *vault, struct lifecycle *l, struct tally 
     if (!found.whole) {
         *change = "had lost its key or its files, and was cleaned up";
         tally->orphaned++;
+        lifecycle_move(l, STATE_ORPHANED, "its key or its files are missing");
+        (void)!lifecycle_commit(vault, l, e);
         return clean(vault, l, REASON_ORPHAN, e);
     }
     if (!found.under_passphrase && !l->key_exposed) {
@@ -85,7 +105,7 @@ static bool settle(const struct vault *vault, struct lifecycle *l, struct tally 
                        : found.has_body          ? STATE_READY
                                                  : STATE_INGESTION_FAILED,
                        "its process died before it had finished");
-        return lifecycle_commit(vault, l, e);
+        return commit_with_report(vault, l, e);
     }
     return !l->unrecorded || lifecycle_commit(vault, l, e);
 }
@@ -119,7 +139,10 @@ static bool remove_orphans(const struct vault *vault, enum place place, struct t
         SCOPED(node_free) struct node record = node_new();
         if (access(entry, F_OK) == 0 || errno != ENOENT)
             continue;
-        TRY(destroy(vault, &l, e));
+        SCOPED(free_scoped) char *ended = vault_path(vault, PLACE_ENDED, l.id.text);
+        SCOPED(free_scoped) char *report = vault_path(vault, PLACE_REPORTS, l.id.text);
+        TRY((access(ended, F_OK) == 0 || shred(report, &(struct shredded){ 0 }, e)) &&
+            destroy(vault, &l, e));
         tally->scanned++, tally->changed++, tally->orphaned++;
         buf_printf(&tally->notes, "object %.8s: was not in the registry, and was removed\n",
                    l.id.text);
@@ -130,14 +153,11 @@ static bool remove_orphans(const struct vault *vault, enum place place, struct t
     return true;
 }
 
-/* What file_replace() leaves when its process dies. Its callers here all hold the vault's lock. */
-static void remove_temporaries(const struct vault *vault, bool after_a_death)
+/* What a replacement leaves when its process dies. Every writer holds the vault's lock. */
+static bool remove_temporaries(const struct vault *vault, enum place place, struct err *e)
 {
-    for (enum place place = 0; place < PLACES; place++) {
-        SCOPED(free_scoped) char *folder = vault_path(vault, place, NULL);
-        if (after_a_death || place == PLACE_LIVE || place == PLACE_KEYS) /* The others only grow. */
-            (void)!shred_temporaries(folder, &(struct err){ 0 });
-    }
+    SCOPED(free_scoped) char *folder = vault_path(vault, place, NULL);
+    return shred_temporaries(folder, e);
 }
 
 bool retention_reconcile(struct vault *vault, const char *id, struct tallies *out, struct err *e)
@@ -158,8 +178,8 @@ bool retention_reconcile(struct vault *vault, const char *id, struct tallies *ou
     }
     if (id)
         return sound;
-    remove_temporaries(vault, out->of[OBJECT_SESSION].changed || out->of[OBJECT_CORPUS].changed);
-    return remove_orphans(vault, PLACE_KEYS, &out->of[OBJECT_SESSION], e) &&
+    return remove_temporaries(vault, PLACE_LIVE, e) && remove_temporaries(vault, PLACE_KEYS, e) &&
+           remove_orphans(vault, PLACE_KEYS, &out->of[OBJECT_SESSION], e) &&
            remove_orphans(vault, PLACE_OBJECTS, &out->of[OBJECT_SESSION], e) && sound;
 }
 
@@ -186,7 +206,7 @@ bool retention_set(struct vault *vault, const char *id, struct retention retenti
     const char *change;
     return vault_lock(vault, &lock, e) && lifecycle_load(vault, id, &l, e) &&
            lifecycle_is_usable(&l, e) && lifecycle_retain(&l, retention, e) &&
-           lifecycle_commit(vault, &l, e) && settle(vault, &l, &(struct tally){ 0 }, &change, e);
+           commit_with_report(vault, &l, e) && settle(vault, &l, &(struct tally){ 0 }, &change, e);
 }
 
 bool retention_cleanup(struct vault *vault, const char *id, enum cleanup_reason reason,
@@ -198,6 +218,15 @@ bool retention_cleanup(struct vault *vault, const char *id, enum cleanup_reason 
            clean(vault, &l, reason, e);
 }
 
+/* Makes a place temporary, so that no crash leaves it in use and half overwritten. */
+static void set_aside(const struct vault *vault, enum place place, const char *name)
+{
+    SCOPED(free_scoped) char *folder = vault_path(vault, place, NULL);
+    SCOPED(free_scoped) char *live = vault_path(vault, PLACE_LIVE, NULL);
+    SCOPED(free_scoped) char *aside = text_format("%s/%s.tmp", live, name);
+    (void)!rename(folder, aside); /* If it stays, it is shredded where it is. */
+}
+
 bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
 {
     SCOPED(fd_close) int lock = -1;
@@ -205,6 +234,7 @@ bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
     SCOPED(node_free) struct node record = node_new();
     SCOPED(free_scoped) char *folder = text_format("%s/vault", vault->state);
     SCOPED(free_scoped) char *keys = vault_path(vault, PLACE_KEYS, NULL);
+    SCOPED(free_scoped) char *files = vault_path(vault, PLACE_OBJECTS, NULL);
     TRY(vault_lock(vault, &lock, e));
     /* Each gets its own deletion record if it can. Whatever fails here is shredded below. */
     (void)!vault_ids(vault, PLACE_LIVE, &ids, e);
@@ -214,8 +244,14 @@ bool retention_erase_all(struct vault *vault, int64_t *objects, struct err *e)
                 clean(vault, &l, REASON_MANUAL, e));
     }
     *objects = (int64_t)(ids.n / sizeof(struct uuid));
-    /* The lock stays, or a process that waits for it would hold another one than the next. */
-    TRY(shred_all_but(keys, "", "", e) && shred_all_but(folder, "lock", "", e));
+    /* Without the objects' folder there is no vault, so no crash leaves half of one. The lock
+     * stays, or a process that waits for it would hold another one than the next. */
+    TRY(keys_retire_master(vault, e) && shred_all_but(keys, "", "", e) &&
+        shred(files, &(struct shredded){ 0 }, e));
+    set_aside(vault, PLACE_REPORTS, "reports");
+    set_aside(vault, PLACE_ENDED, "ended");
+    TRY(shred_all_but(folder, "lock", "", e));
     put_int(record, "objects", *objects);
-    return ledger_append(vault->ledger, "vault_erased", record, NULL, e);
+    return ledger_append(vault->ledger, "vault_erased", record, NULL, e) ||
+           fail_within(e, "the vault was destroyed, but that is not recorded");
 }
