@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "ledger/line.h"
 #include "ledger/receipt.h"
 
 struct check {
@@ -40,8 +41,10 @@ static bool run_check(struct check *c, struct err *e)
     SCOPED(json_free) yyjson_doc *bundle = NULL;
     if (!c->is_bundle)
         return verify_ledger(c->path, &c->trust, &c->findings, e);
-    return file_read(c->path, BUNDLE_LIMIT, &text, e) &&
-           json_parse(text_without_bom(buf_slice(&text)), c->path, &bundle, e) &&
+    bool read = file_read(c->path, BUNDLE_LIMIT, &text, e);
+    if (line_seq(buf_slice(&text)))
+        return fail(e, "%s holds a ledger's records; name the folder that it is in", c->path);
+    return read && json_parse(text_without_bom(buf_slice(&text)), c->path, &bundle, e) &&
            bundle_verify(yyjson_doc_get_root(bundle), &c->trust, &c->findings, c->records, e);
 }
 

@@ -142,8 +142,7 @@ bool anchor_sign(const char *folder, const struct records *records, bool distrus
     TRY(grow(&g, INT64_MAX, e));
     if (g.size == out->checkpoint.size)
         return true;
-    /* A writer may have died before its sync, and nothing is signed that a crash could still take.
-     */
+    /* A writer may have died before its sync. Nothing is signed that a crash could take. */
     if (fdatasync(records->fd) < 0)
         return fail_errno(e, "cannot write %s", records->path);
     out->checkpoint = (struct checkpoint){ g.size, span_root(&g.span) };

@@ -4,7 +4,8 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "ledger/hook.h"
+#include "base/text.h"
+#include "ledger/anchor.h"
 #include "ledger/skeleton.h"
 #include "ledger/tree.h"
 
@@ -19,13 +20,13 @@ static int by_number(const void *a, const void *b)
 /* Leaves `seqs` in order. */
 static bool add_bases(const struct records *records, struct buf *seqs, struct err *e)
 {
-    SCOPED(buf_free) struct buf text = { 0 };
+    SCOPED(cursor_free) struct cursor c = { records, .end = records->end };
     SCOPED(line_free) struct line line = { 0 };
     size_t asked = seqs->n / sizeof(int64_t);
     qsort(seqs->p, asked, sizeof(int64_t), by_number);
     for (size_t i = 0; i < seqs->n / sizeof(int64_t); i++) {
         int64_t seq = ((const int64_t *)seqs->p)[i];
-        TRY(records_fetch(records, seq, &text, e) && line_parse(&line, buf_slice(&text), e));
+        TRY(cursor_seek(&c, seq, e) && line_parse(&line, c.line, e));
         int64_t base = skeleton_base(line.root);
         if (base > 0 && base < seq && !bsearch(&base, seqs->p, asked, sizeof base, by_number))
             buf_add(seqs, (struct slice){ (const uint8_t *)&base, sizeof base });
@@ -34,24 +35,43 @@ static bool add_bases(const struct records *records, struct buf *seqs, struct er
     return true;
 }
 
+/* No less than the proof takes in a file, with its escapes and indentation. */
+static size_t written_size(struct slice line, size_t steps)
+{
+    size_t n = line.n + (steps + 1) * (HASH_DIGITS + 16);
+    for (size_t i = 0; i < line.n; i++)
+        n += line.p[i] == '"' || line.p[i] == '\\';
+    return n;
+}
+
+/* Sets `*unproved` to the first record that the tree file has no path for. */
 static bool put_proofs(const char *folder, const struct records *records, const struct buf *seqs,
-                       struct checkpoint checkpoint, struct node list, struct err *e)
+                       struct checkpoint checkpoint, struct node list, int64_t *unproved,
+                       struct err *e)
 {
     SCOPED(free_scoped) char *tree = text_format("%s/%s", folder, ANCHOR_TREE);
     SCOPED(fd_close) int fd = open(tree, O_RDONLY | O_CLOEXEC);
-    SCOPED(buf_free) struct buf text = { 0 };
+    SCOPED(cursor_free) struct cursor c = { records, .end = records->end };
     const int64_t *seq = (const int64_t *)seqs->p;
-    for (size_t i = 0, count; i < seqs->n / sizeof *seq; i++) {
+    *unproved = 0;
+    for (size_t i = 0, count, size = 2 * (size_t)NOTE_LIMIT; i < seqs->n / sizeof *seq; i++) {
         struct hash path[TREE_HEIGHT];
         if (i && seq[i] == seq[i - 1])
             continue;
-        TRY(records_fetch(records, seq[i], &text, e));
+        if (seq[i] > checkpoint.size)
+            return fail(e, "record %" PRId64 " is later than that checkpoint", seq[i]);
+        TRY(cursor_seek(&c, seq[i], e));
         if (!tree_file_path(fd, seq[i] - 1, checkpoint.size, path, &count) ||
-            !tree_path_leads_to(checkpoint.root, checkpoint.size, seq[i] - 1,
-                                tree_leaf(buf_slice(&text)), path, count))
-            return fail(e, "record %" PRId64 " is not part of that checkpoint", seq[i]);
+            !tree_path_leads_to(checkpoint.root, checkpoint.size, seq[i] - 1, tree_leaf(c.line),
+                                path, count)) {
+            *unproved = seq[i];
+            return true;
+        }
+        if ((size += written_size(c.line, count)) > BUNDLE_LIMIT)
+            return fail(e, "the bundle would be larger than the limit of %s; prove fewer records",
+                        size_text(BUNDLE_LIMIT).text);
         struct node proof = put_object(list, NULL);
-        put_slice(proof, "line", buf_slice(&text));
+        put_slice(proof, "line", c.line);
         struct node steps = put_array(proof, "path");
         for (size_t step = 0; step < count; step++)
             put_text(steps, NULL, hex_of(path[step]).text);
@@ -65,26 +85,34 @@ bool bundle_make(struct ledger *ledger, struct buf *seqs, struct slice checkpoin
     SCOPED(records_close) struct records records = { 0 };
     SCOPED(anchor_free) struct anchor anchor = { 0 };
     SCOPED(buf_free) struct buf key = { 0 };
-    TRY(records_lock(&records, ledger->folder, true, e) && add_bases(&records, seqs, e));
-    bool proved = false, signed_now = false;
-    for (int distrust_tree = 0; distrust_tree < 2 && !proved; distrust_tree++) {
-        TRY(anchor_sign(ledger->folder, &records, distrust_tree, &anchor, e));
-        signed_now |= anchor.fresh;
+    int64_t unproved = 0;
+    TRY(records_open(&records, ledger->folder, e) && add_bases(&records, seqs, e));
+    for (int distrust_tree = 0; distrust_tree < 2; distrust_tree++) {
+        records_close(&records);
+        TRY(records_lock(&records, ledger->folder, true, e) &&
+            anchor_sign(ledger->folder, &records, distrust_tree, &anchor, e));
+        /* What is signed no longer changes, so writers need not wait for a large bundle. */
+        records_unlock(&records);
+        if (anchor.fresh)
+            ledger->uncopied = true;
         struct checkpoint against = anchor.checkpoint;
         if (checkpoint.n && !note_open(checkpoint, &anchor.key, &against, e))
             return fail_within(e, "the given checkpoint");
         buf_truncate(&key, 0);
         note_key_write(&anchor.key, &key);
+        if (checkpoint.n) {
+            buf_truncate(&anchor.note, 0);
+            note_add_plain(checkpoint, &anchor.note);
+        }
         put_int(out, "format", BUNDLE_FORMAT);
         put_slice(out, "public_key", buf_slice(&key));
-        put_slice(out, "checkpoint", checkpoint.n ? checkpoint : buf_slice(&anchor.note));
-        proved = put_proofs(ledger->folder, &records, seqs, against, put_array(out, "records"), e);
+        put_slice(out, "checkpoint", buf_slice(&anchor.note));
+        TRY(put_proofs(ledger->folder, &records, seqs, against, put_array(out, "records"),
+                       &unproved, e));
+        if (!unproved)
+            return true;
     }
-    records_close(&records);
-    anchor.fresh = signed_now;
-    /* The hook reports on standard error, and its failure takes nothing from the proof. */
-    (void)!hook_run(ledger->hook, &anchor, &(struct err){ 0 });
-    return proved;
+    return fail(e, "record %" PRId64 " is not part of that checkpoint", unproved);
 }
 
 static bool fetch(const void *proofs, int64_t seq, struct buf *line, struct err *e)

@@ -8,7 +8,8 @@
 enum { BUNDLE_LIMIT = 256 << 20 };
 
 /* Proves the records whose seqs, as int64_t, are in `seqs`, and the snapshots that they copy from.
- * With an empty `checkpoint` it signs a new one if that is needed. */
+ * With an empty `checkpoint` it signs a new one if that is needed, which the next
+ * ledger_checkpoint() gives to the hook. */
 MUST bool bundle_make(struct ledger *ledger, struct buf *seqs, struct slice checkpoint,
                       struct node out, struct err *e);
 /* Appends each record, parsed, to the array `records`. `out->signed_records` is the size of the

@@ -21,7 +21,7 @@ static bool ends_in_time(pid_t pid)
 
 bool hook_run(const char *command, const struct anchor *anchor, struct err *e)
 {
-    if (!command || !anchor->fresh)
+    if (!command)
         return true;
     SCOPED(free_scoped) char *size = text_format("%" PRId64, anchor->checkpoint.size);
     const char *argv[] = { "/bin/sh", "-c", command, "checkpoint_hook", size, NULL };

@@ -3,6 +3,5 @@
 
 #include "ledger/anchor.h"
 
-/* Runs `command`, unless it is NULL or the checkpoint is not fresh, and waits for it. Call it
- * without the ledger's lock. */
+/* Runs `command`, unless it is NULL, and waits for it. Call it without the ledger's lock. */
 MUST bool hook_run(const char *command, const struct anchor *anchor, struct err *e);

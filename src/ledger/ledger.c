@@ -121,7 +121,7 @@ bool ledger_append_all(struct ledger *ledger, struct ledger_entry *entries, size
     /* The records are safe whatever becomes of this; a failure leaves it to the next call. */
     if (before / CHECKPOINT_EVERY != tail.last.seq / CHECKPOINT_EVERY &&
         !ledger_checkpoint(ledger, &(struct err){ 0 }))
-        ledger->unsealed = true;
+        ledger->uncopied = true;
     return true;
 }
 
@@ -139,13 +139,14 @@ bool ledger_checkpoint(struct ledger *ledger, struct err *e)
 {
     SCOPED(records_close) struct records records = { 0 };
     SCOPED(anchor_free) struct anchor anchor = { 0 };
-    if (!atomic_exchange(&ledger->unsealed, false))
+    bool uncopied = atomic_exchange(&ledger->uncopied, false);
+    if (!atomic_exchange(&ledger->unsealed, false) && !uncopied)
         return true;
     bool done = records_lock(&records, ledger->folder, true, e) &&
                 anchor_sign(ledger->folder, &records, false, &anchor, e);
     records_close(&records);
     if (done)
-        return hook_run(ledger->hook, &anchor, e);
+        return !(anchor.fresh || uncopied) || hook_run(ledger->hook, &anchor, e);
     ledger->unsealed = true;
     return fail_within(e, "the ledger's last records are not signed");
 }

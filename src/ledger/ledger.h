@@ -10,6 +10,7 @@ struct ledger {
     char *folder;
     const char *hook;      /* borrowed from the config; may be NULL */
     _Atomic bool unsealed; /* has appended since its last checkpoint */
+    _Atomic bool uncopied; /* has signed one that the hook is yet to take */
 };
 
 /* Where a record went. */
@@ -36,8 +37,8 @@ MUST bool ledger_append(struct ledger *ledger, const char *type, struct node rec
  */
 MUST bool ledger_append_all(struct ledger *ledger, struct ledger_entry *entries, size_t count,
                             struct err *e);
-/* Signs a checkpoint and runs the hook, if this handle has appended since it last did; otherwise it
- * costs nothing. Call it when idle. After a failure the records are safe, but not yet signed or not
- * yet copied elsewhere, so it deserves a warning and no more. */
+/* Signs a checkpoint and runs the hook, if this handle has appended or signed since it last did;
+ * otherwise it costs nothing. Call it when idle. After a failure the records are safe, but not yet
+ * signed or not yet copied elsewhere, so it deserves a warning and no more. */
 MUST bool ledger_checkpoint(struct ledger *ledger, struct err *e);
 void ledger_free(struct ledger *ledger);

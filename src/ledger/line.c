@@ -170,6 +170,11 @@ bool line_check(struct line *line, struct slice text, struct err *e)
                 json_int(line->root, "v"), LEDGER_VERSION);
 }
 
+bool line_check_found(struct line *line, struct slice text, struct err *e)
+{
+    return line_check(line, text, e) || fail_within(e, "record %" PRId64 " is bad", line_seq(text));
+}
+
 bool line_follows(const struct line *line, const struct ledger_mark *last, struct err *e)
 {
     if (line->mark.seq != last->seq + 1)

@@ -28,5 +28,7 @@ MUST bool line_parse(struct line *line, struct slice text, struct err *e);
 /* Also checks that `text` is, byte for byte, what line_write() makes of its record. Whether it
  * follows the line before is for line_follows(). Errors speak of the line as "it". */
 MUST bool line_check(struct line *line, struct slice text, struct err *e);
+/* The same, for a line that was looked up. Errors name the record. */
+MUST bool line_check_found(struct line *line, struct slice text, struct err *e);
 MUST bool line_follows(const struct line *line, const struct ledger_mark *last, struct err *e);
 void line_free(struct line *line);

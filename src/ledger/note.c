@@ -136,7 +136,6 @@ static bool check_signatures(struct slice body, struct slice signatures, const s
     SCOPED(free_scoped) char *label = text_format("%s%s ", signature_label, key->name);
     uint8_t signature[KEY_ID_BYTES + crypto_sign_BYTES];
     for (struct slice line; take_line(&signatures, &line);) {
-        line = slice_trim(line);
         if (!slice_starts(line, slice_of(label)) ||
             !base64_read(slice_from(line, strlen(label)), signature, sizeof signature) ||
             memcmp(signature, key->id, KEY_ID_BYTES) != 0)
@@ -147,22 +146,32 @@ static bool check_signatures(struct slice body, struct slice signatures, const s
     return fail(e, "it is not signed by the key %s", key->name);
 }
 
+void note_add_plain(struct slice note, struct buf *out)
+{
+    note = slice_trim(text_without_bom(note));
+    for (struct slice line; take_line(&note, &line);) {
+        buf_add(out, slice_trim(line));
+        buf_add_text(out, "\n");
+    }
+}
+
 bool note_open(struct slice note, const struct note_key *key, struct checkpoint *out, struct err *e)
 {
-    SCOPED(buf_free) struct buf body = { 0 };
+    SCOPED(buf_free) struct buf plain = { 0 };
     struct slice lines[3] = { 0 }, line;
-    note = slice_trim(text_without_bom(note));
-    for (size_t i = 0; take_line(&note, &line) && (line = slice_trim(line)).n; i++) {
+    note_add_plain(note, &plain);
+    note = buf_slice(&plain);
+    struct slice body = { note.p, 0 };
+    for (size_t i = 0; take_line(&note, &line) && line.n; i++) {
         if (i < COUNT(lines))
             lines[i] = line;
-        buf_add(&body, line);
-        buf_add_text(&body, "\n");
+        body.n += line.n + 1;
     }
     if (!note.n || !lines[2].n || !read_size(lines[1], &out->size) ||
         !base64_read(lines[2], out->root.bytes, HASH_BYTES))
         return fail(e, "it is not a checkpoint");
     if (!key)
         return true;
-    TRY(check_signatures(buf_slice(&body), note, key, e));
+    TRY(check_signatures(body, note, key, e));
     return slice_equal(lines[0], slice_of(key->name)) || fail(e, "it is of another ledger");
 }

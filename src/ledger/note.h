@@ -35,6 +35,8 @@ struct checkpoint {
 };
 
 void note_sign(const struct note_signer *signer, struct checkpoint checkpoint, struct buf *out);
+/* Appends a note as it was signed, without what an editor or a mail program added. */
+void note_add_plain(struct slice note, struct buf *out);
 /* Reads a checkpoint as people save it, with CRLF or a byte order mark too. Fails unless `key`
  * signed it; with NULL no signature is checked. Other signatures are passed over. */
 MUST bool note_open(struct slice note, const struct note_key *key, struct checkpoint *out,

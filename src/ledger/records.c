@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { SHORT_READ = 2048, LONG_READ = 128 << 10 };
+enum { SHORT_READ = 2048, LONG_READ = 128 << 10, NEAR_LINES = 256 };
 
 bool records_lock(struct records *r, const char *folder, bool to_write, struct err *e)
 {
@@ -113,9 +113,7 @@ bool records_fetch(const void *records, int64_t seq, struct buf *out, struct err
 {
     const struct records *r = records;
     SCOPED(cursor_free) struct cursor c = { r, .end = r->end };
-    TRY(records_find(r, seq, &c.at, e));
-    if (!cursor_next(&c, e) || line_seq(c.line) != seq)
-        return !c.failed && fail(e, "the ledger has no record %" PRId64, seq);
+    TRY(cursor_seek(&c, seq, e));
     buf_truncate(out, 0);
     buf_add(out, c.line);
     return true;
@@ -152,6 +150,20 @@ bool cursor_next(struct cursor *c, struct err *e)
         c->failed = !refill(c, e);
     }
     return false;
+}
+
+bool cursor_seek(struct cursor *c, int64_t seq, struct err *e)
+{
+    int64_t now = line_seq(c->line);
+    if (!now || seq < now || seq - now > NEAR_LINES) {
+        c->window.n = c->used = 0;
+        now = 0;
+        TRY(records_find(c->records, seq, &c->at, e));
+    }
+    while (now < seq && cursor_next(c, e))
+        now = line_seq(c->line);
+    return !c->failed &&
+           ((seq > 0 && now == seq) || fail(e, "the ledger has no record %" PRId64, seq));
 }
 
 void cursor_free(struct cursor *c)

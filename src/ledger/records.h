@@ -44,4 +44,6 @@ struct cursor {
 
 /* False at the end, and after a failure, which sets `failed`. */
 bool cursor_next(struct cursor *c, struct err *e);
+/* Makes `line` that of this seq, which must exist. One a little way ahead costs no search. */
+MUST bool cursor_seek(struct cursor *c, int64_t seq, struct err *e);
 void cursor_free(struct cursor *c);

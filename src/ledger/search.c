@@ -34,6 +34,24 @@ static bool walk(const struct records *records, const struct search *search, str
     return !c.failed;
 }
 
+static bool keep_seq(void *context, yyjson_val *record, struct slice text, struct err *e)
+{
+    (void)text, (void)e;
+    *(int64_t *)context = json_int(record, "seq");
+    return true;
+}
+
+bool search_last(const struct records *records, const char *type, const char *id, int64_t up_to,
+                 int64_t *seq, struct err *e)
+{
+    struct records stretch = *records;
+    *seq = 0;
+    for (int64_t count = 16; !*seq && up_to > 0; up_to -= count, count *= 2)
+        TRY(records_find(records, up_to + 1, &stretch.end, e) &&
+            walk(&stretch, &(struct search){ type, id, up_to - count + 1, keep_seq, seq }, e));
+    return true;
+}
+
 struct sighting {
     struct buf id;
     int64_t first_seq;

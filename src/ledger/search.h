@@ -15,6 +15,10 @@ struct search {
 /* Visits the matches, oldest first. A subject that no record has, or several, is a set-up failure.
  */
 MUST bool search_records(const struct records *records, const struct search *search, struct err *e);
+/* Sets `*seq` to that of the last record of this type and whole id that is no later than `up_to`,
+ * or to 0. It looks back from there, so a near one is found at once. */
+MUST bool search_last(const struct records *records, const char *type, const char *id,
+                      int64_t up_to, int64_t *seq, struct err *e);
 /* The id of the session or corpus that a record is about, or "". */
 const char *record_subject(yyjson_val *record);
 /* A `visit` that appends the seq, as an int64_t, to the struct buf in `context`. */

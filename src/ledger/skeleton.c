@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "ledger/canonical.h"
+
+enum { SKELETON_LIMIT = 64 << 20 };
 
 static size_t start_of(const struct skeleton *s, size_t index)
 {
@@ -85,6 +88,14 @@ void skeleton_write(const struct skeleton *s, const struct skeleton *earlier, st
     put_text(record, "skeleton_hash", hash_list(s, &scratch).text);
 }
 
+void skeleton_copy(struct skeleton *to, const struct skeleton *from)
+{
+    skeleton_free(to);
+    to->seq = from->seq;
+    buf_add(&to->text, buf_slice(&from->text));
+    buf_add(&to->ends, buf_slice(&from->ends));
+}
+
 void skeleton_free(struct skeleton *s)
 {
     buf_free(&s->text);
@@ -105,6 +116,15 @@ static struct skeleton *find(struct skeletons *all, int64_t seq)
     return NULL;
 }
 
+static struct skeleton *stalest(struct skeletons *all)
+{
+    size_t oldest = 0;
+    for (size_t i = 1; i < SKELETONS_KEPT; i++)
+        if (all->kept_at[i] < all->kept_at[oldest])
+            oldest = i;
+    return &all->kept[oldest];
+}
+
 static bool add_part(struct skeleton *s, yyjson_val *part, const struct skeleton *base,
                      struct err *e)
 {
@@ -113,8 +133,10 @@ static bool add_part(struct skeleton *s, yyjson_val *part, const struct skeleton
         end_block(s);
         return true;
     }
-    size_t from = yyjson_get_uint(yyjson_arr_get(part, 0)),
-           count = yyjson_get_uint(yyjson_arr_get(part, 1));
+    yyjson_val *first = yyjson_arr_get(part, 0), *length = yyjson_arr_get(part, 1);
+    if (yyjson_arr_size(part) != 2 || !yyjson_is_int(first) || !yyjson_is_int(length))
+        return fail(e, "its skeleton has a part that is neither a block nor a range");
+    size_t from = yyjson_get_uint(first), count = yyjson_get_uint(length);
     if (!base || !count || from > skeleton_count(base) || count > skeleton_count(base) - from)
         return fail(e, "its skeleton copies blocks that its base does not have");
     for (size_t i = from; i < from + count; i++) {
@@ -131,14 +153,18 @@ static bool expand(struct skeletons *all, yyjson_val *snapshot, const struct ske
     struct skeleton *base = find(all, skeleton_base(snapshot)), *s = &all->spare;
     size_t i, n;
     yyjson_val *part, *parts = yyjson_obj_get(yyjson_obj_get(snapshot, "skeleton"), "parts");
+    if (!yyjson_is_arr(parts))
+        return fail(e, "its skeleton has no parts");
     s->text.n = s->ends.n = 0;
     s->seq = json_int(snapshot, "seq");
     yyjson_arr_foreach (parts, i, n, part) {
         TRY(add_part(s, part, base, e));
-        if (skeleton_count(s) > MOST_BLOCKS || s->text.n > 4 * (size_t)LINE_LIMIT)
-            return fail(e, "its skeleton is larger than the limit of %d blocks", MOST_BLOCKS);
+        if (skeleton_count(s) > MOST_BLOCKS || s->text.n > SKELETON_LIMIT)
+            return fail(e, "its skeleton is larger than the limit of %d blocks or %s", MOST_BLOCKS,
+                        size_text(SKELETON_LIMIT).text);
     }
-    struct skeleton *slot = base ? base : &all->kept[all->next++ % SKELETONS_KEPT], old = *slot;
+    struct skeleton *slot = base ? base : stalest(all), old = *slot;
+    all->kept_at[slot - all->kept] = ++all->clock;
     *slot = *s;
     *s = old;
     *out = slot;

@@ -21,6 +21,7 @@ struct slice skeleton_block(const struct skeleton *s, size_t index);
 void skeleton_list(const struct skeleton *s, struct buf *out);
 /* Sets `skeleton` and `skeleton_hash` in a record. `earlier` may be empty. */
 void skeleton_write(const struct skeleton *s, const struct skeleton *earlier, struct node record);
+void skeleton_copy(struct skeleton *to, const struct skeleton *from);
 void skeleton_free(struct skeleton *s);
 
 /* Expands stored skeletons, and remembers the latest of each conversation. Set the first two
@@ -30,7 +31,7 @@ struct skeletons {
     bool (*fetch)(const void *source, int64_t seq, struct buf *line, struct err *e);
     const void *source;
     struct skeleton kept[SKELETONS_KEPT], spare;
-    size_t next;
+    uint64_t kept_at[SKELETONS_KEPT], clock;
     struct buf list;
 };
 

@@ -28,7 +28,9 @@ static bool check_lines(struct part *part, struct err *e)
 {
     SCOPED(cursor_free) struct cursor c = { part->records, .end = part->end };
     SCOPED(line_free) struct line line = { 0 };
-    SCOPED(skeletons_free) struct skeletons skeletons = { records_fetch, .source = part->records };
+    /* A later line that is bad would mislead the search for a base, and get a sound one blamed. */
+    struct records earlier = *part->records;
+    SCOPED(skeletons_free) struct skeletons skeletons = { records_fetch, .source = &earlier };
     const struct skeleton *skeleton;
     part->last = line_genesis;
     if (part->start) { /* If the line before is bad, the part before says so. */
@@ -38,6 +40,7 @@ static bool check_lines(struct part *part, struct err *e)
     }
     while (cursor_next(&c, e)) {
         TRY(line_check(&line, c.line, e) && line_follows(&line, &part->last, e));
+        earlier.end = c.at;
         TRY(!line_is(c.line, "snapshot") || skeletons_expand(&skeletons, line.root, &skeleton, e));
         span_add(&part->span, (struct subtree){ 0, part->last.seq, tree_leaf(c.line) }, NULL);
         part->last = line.mark;
