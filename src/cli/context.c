@@ -8,7 +8,7 @@
 static void add_figure(struct buf *out, yyjson_val *health, const char *key)
 {
     const char *band = health_band(health, key);
-    if (band)
+    if (yyjson_is_int(yyjson_obj_get(health, key)))
         buf_printf(out, "%" PRId64 ".%" PRId64 "%%", json_int(health, key) / 100,
                    json_int(health, key) % 100 / 10);
     else

@@ -11,8 +11,9 @@ struct answered {
 };
 
 struct reading {
-    const struct records *records;
     struct buf answered;
+    struct cursor *observations;
+    struct line *line;
     bool (*visit)(void *context, yyjson_val *call, struct err *e);
     void *context;
 };
@@ -39,15 +40,14 @@ static void copy_keys(struct node to, yyjson_val *from, const char *const *keys)
 
 static bool join(void *context, yyjson_val *snapshot, struct slice text, struct err *e)
 {
-    (void)text;
     struct reading *r = context;
-    SCOPED(buf_free) struct buf found = { 0 };
-    SCOPED(line_free) struct line observation = { 0 };
     const struct answered *pair =
         bsearch(&(struct answered){ .snapshot = json_int(snapshot, "seq") }, r->answered.p,
                 r->answered.n / sizeof *pair, sizeof *pair, by_snapshot);
-    TRY(!pair || (records_fetch(r->records, pair->observation, &found, e) &&
-                  line_parse(&observation, buf_slice(&found), e)));
+    TRY(line_check_found(r->line, text, e));
+    TRY(!pair || (cursor_seek(r->observations, pair->observation, e) &&
+                  line_check_found(r->line, r->observations->line, e)));
+    yyjson_val *observation = pair ? r->line->root : NULL;
     SCOPED(node_free) struct node call = node_new();
     copy_keys(call, snapshot,
               (const char *[]){ "snapshot_id", "seq", "session", "provider", "model",
@@ -57,9 +57,9 @@ static bool join(void *context, yyjson_val *snapshot, struct slice text, struct 
     struct node health = put_object(call, "health");
     copy_keys(health, yyjson_obj_get(snapshot, "health"),
               (const char *[]){ "pressure", "drift", "repetition", "events", NULL });
-    copy_keys(health, yyjson_obj_get(observation.root, "health"),
-              (const char *[]){ "cache_hit", "truncation", NULL });
-    copy_keys(call, observation.root,
+    copy_keys(health, yyjson_obj_get(observation, "health"),
+              (const char *[]){ "cache_hit", "cold_start", "truncation", NULL });
+    copy_keys(call, observation,
               (const char *[]){ "response_to", "status", "finish_reason", "usage",
                                 "truncation_detected", "stream", "reply_hash", "timing", NULL });
     SCOPED(json_free) yyjson_doc *frozen = node_freeze(call);
@@ -71,11 +71,13 @@ bool calls_each(const struct records *records, const char *session,
                 struct err *e)
 {
     SCOPED(buf_free) struct buf answered = { 0 };
+    SCOPED(cursor_free) struct cursor observations = { records, .end = records->end };
+    SCOPED(line_free) struct line line = { 0 };
     buf_room(&answered, 1);
     TRY(search_records(records,
                        &(struct search){ "observation", session, 0, note_answer, &answered }, e));
     qsort(answered.p, answered.n / sizeof(struct answered), sizeof(struct answered), by_snapshot);
-    struct reading reading = { records, answered, visit, context };
+    struct reading reading = { answered, &observations, &line, visit, context };
     return search_records(records, &(struct search){ "snapshot", session, 0, join, &reading }, e);
 }
 

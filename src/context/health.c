@@ -22,7 +22,8 @@ const char *health_band(yyjson_val *health, const char *key)
         { "repetition", "warning", 5001, 8000 },
     };
     int64_t value = json_int(health, key);
-    if (!yyjson_is_int(yyjson_obj_get(health, key)))
+    if (!yyjson_is_int(yyjson_obj_get(health, key)) ||
+        (strcmp(key, "cache_hit") == 0 && json_bool(health, "cold_start")))
         return NULL;
     for (size_t i = 0; i < COUNT(bands); i++)
         if (strcmp(bands[i].key, key) == 0 && value >= bands[i].least && value <= bands[i].most)

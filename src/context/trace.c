@@ -1,13 +1,38 @@
 #include "context/trace.h"
 
 #include "context/health.h"
+#include "ledger/anchor.h"
+#include "ledger/search.h"
 
 /* Each text has a key of its own, so that one can be disclosed without the session's key. */
 static struct hash hash_content(struct hash session_key, struct slice text)
 {
     struct hash digest = hash_keyed((struct hash){ 0 }, text);
     struct slice bytes = { digest.bytes, HASH_BYTES };
-    return hash_keyed(hash_keyed(session_key, bytes), bytes);
+    struct hash key = hash_keyed(session_key, bytes), hash = hash_keyed(key, bytes);
+    explicit_bzero(&digest, sizeof digest);
+    explicit_bzero(&key, sizeof key);
+    return hash;
+}
+
+bool trace_resume(struct trace *trace, int64_t up_to, struct err *e)
+{
+    SCOPED(records_close) struct records records = { 0 };
+    SCOPED(skeletons_free) struct skeletons skeletons = { records_fetch, .source = &records };
+    SCOPED(buf_free) struct buf text = { 0 };
+    SCOPED(line_free) struct line line = { 0 };
+    const struct skeleton *last;
+    int64_t seq;
+    TRY(records_open(&records, trace->ledger->folder, e) &&
+        search_last(&records, "snapshot", trace->session, up_to, &seq, e));
+    if (!seq)
+        return true;
+    if (!records_fetch(&records, seq, &text, e) || !line_check_found(&line, buf_slice(&text), e) ||
+        !skeletons_expand(&skeletons, line.root, &last, e))
+        return fail(e, "the session's last call cannot be read from the ledger. %s", anchor_advice);
+    skeleton_copy(&trace->last, last);
+    trace->last_tokens = json_int(yyjson_obj_get(line.root, "composition"), "total_tokens");
+    return true;
 }
 
 static void put_composition(struct node composition, const struct context *context)
@@ -79,7 +104,9 @@ bool trace_observe(struct trace *trace, const struct outcome *outcome, struct er
     put_int(timing, "generation_us", outcome->generation_us);
     struct node health = put_object(record, "health");
     health_put_share(health, "cache_hit", outcome->cached_tokens, outcome->input_tokens);
+    put_bool(health, "cold_start", !trace->warm);
     put_bool(health, "truncation", truncated);
+    trace->warm = true;
     return ledger_append(trace->ledger, "observation", record, NULL, e);
 }
 

@@ -14,6 +14,7 @@ struct trace {
     struct skeleton last;
     struct uuid last_id;
     int64_t last_tokens;
+    bool warm; /* a call of this trace has gone before */
 };
 
 struct outcome {
@@ -25,6 +26,8 @@ struct outcome {
     struct slice reply;
 };
 
+/* Goes on from the session's last snapshot, if it has one at or before record `up_to`. */
+MUST bool trace_resume(struct trace *trace, int64_t up_to, struct err *e);
 /* Each returns once its record is on disk. */
 MUST bool trace_snapshot(struct trace *trace, const struct context *context, struct err *e);
 MUST bool trace_observe(struct trace *trace, const struct outcome *outcome, struct err *e);

@@ -41,6 +41,14 @@ static bool record_start(struct session *s, struct err *e)
     return s->recorded;
 }
 
+/* Until the session is held again, its entry names a record that follows its last call. */
+static bool resume_trace(struct session *s, struct err *e)
+{
+    SCOPED(lifecycle_free) struct lifecycle l = { 0 };
+    return catalog_find(s->plan.vault, OBJECT_SESSION, s->id.text, &l, e) &&
+           trace_resume(&s->trace, l.ledger_seq, e);
+}
+
 static bool open_history(struct session *s, struct err *e)
 {
     const char *system = s->plan.model->settings.system;
@@ -53,6 +61,7 @@ static bool open_history(struct session *s, struct err *e)
     randombytes_buf(&s->trace.key, sizeof s->trace.key);
     if (!s->plan.persistent)
         return true;
+    TRY(!s->plan.resumed || resume_trace(s, e));
     TRY(retained_hold(&s->retained, s->plan.vault, s->id, s->plan.model, s->plan.retention, e));
     s->trace.key = s->retained.object.keys.content;
     return true;
