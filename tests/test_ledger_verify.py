@@ -197,6 +197,15 @@ def test_files_as_editors_save_them(real, tmp_path, mark, ending):
         assert real.verify(subject, *trust)["proved"] == "witnessed"
 
 
+def test_other_signatures_on_a_checkpoint_are_passed_over(real, tmp_path):
+    path = real.witness(tmp_path / "checkpoint")
+    signed = path.read_text()
+    path.write_text(signed.replace("\n\n", f"\n\n— a.witness {'A' * 104}\n"))
+    assert real.verify("--checkpoint", path)["proved"] == "witnessed"
+    path.write_text(signed + "Approved by the auditor\n")
+    real.refused("a line that is not a signature", "--checkpoint", path)
+
+
 def test_wrong_operands_are_explained(real, tacet, tmp_path):
     (tmp_path / "empty").touch()
     (tmp_path / "large").write_bytes(b"x" * (2**16 + 1))

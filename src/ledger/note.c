@@ -130,20 +130,33 @@ static bool read_size(struct slice text, int64_t *out)
     return true;
 }
 
+/* Splits the line of anyone's signature. */
+static bool read_signature(struct slice line, struct slice *name, struct slice *encoded)
+{
+    TRY(slice_starts(line, slice_of(signature_label)));
+    line = slice_from(line, strlen(signature_label));
+    *name = (struct slice){ line.p, slice_find(line, slice_of(" ")) };
+    *encoded = slice_from(line, name->n + 1);
+    return name->n && encoded->n;
+}
+
 static bool check_signatures(struct slice body, struct slice signatures, const struct note_key *key,
                              struct err *e)
 {
-    SCOPED(free_scoped) char *label = text_format("%s%s ", signature_label, key->name);
     uint8_t signature[KEY_ID_BYTES + crypto_sign_BYTES];
-    for (struct slice line; take_line(&signatures, &line);) {
-        if (!slice_starts(line, slice_of(label)) ||
-            !base64_read(slice_from(line, strlen(label)), signature, sizeof signature) ||
+    bool found = false;
+    for (struct slice line, name, encoded; take_line(&signatures, &line);) {
+        if (!read_signature(line, &name, &encoded))
+            return fail(e, "it ends with a line that is not a signature");
+        if (!slice_equal(name, slice_of(key->name)) ||
+            !base64_read(encoded, signature, sizeof signature) ||
             memcmp(signature, key->id, KEY_ID_BYTES) != 0)
             continue;
-        return !crypto_sign_verify_detached(signature + KEY_ID_BYTES, body.p, body.n, key->bytes) ||
-               fail(e, "its signature is not valid");
+        if (crypto_sign_verify_detached(signature + KEY_ID_BYTES, body.p, body.n, key->bytes))
+            return fail(e, "its signature is not valid");
+        found = true;
     }
-    return fail(e, "it is not signed by the key %s", key->name);
+    return found || fail(e, "it is not signed by the key %s", key->name);
 }
 
 void note_add_plain(struct slice note, struct buf *out)
