@@ -131,6 +131,13 @@ def test_a_damaged_ledger_is_not_continued(ledger, toy):
     ledger.driver.fails(1, "is not a regular file", input=script(entry()))
 
 
+@pytest.mark.parametrize("text, message", [("", "is empty"), ("a\nb\n", "it is not a checkpoint")])
+def test_a_damaged_checkpoint_is_not_taken_for_none(ledger, text, message):
+    (ledger.add().folder / "checkpoint").write_text(text)
+    ledger.driver.fails(1, message, input=script(entry()))
+    assert ledger.refused(message) is None and len(ledger.lines()) == 1
+
+
 def test_a_lost_key_is_not_replaced_in_silence(ledger, toy):
     assert {path.stat().st_mode & 0o777 for path in ledger.add().folder.iterdir()} == {0o600}
     (ledger.folder / "signing-key").write_text("something else")
