@@ -99,7 +99,7 @@ static bool choose(const struct records *records, const char *operand, struct bu
     if (!records_fetch(records, first, &line, e) || !records_fetch(records, last, &line, e))
         return fail_as_setup(e);
     for (int64_t seq = first; seq <= last; seq++)
-        buf_add(seqs, (struct slice){ (const uint8_t *)&seq, sizeof seq });
+        BUF_PUSH(seqs, seq);
     return true;
 }
 

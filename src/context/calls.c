@@ -28,7 +28,7 @@ static bool note_answer(void *context, yyjson_val *observation, struct slice tex
 {
     (void)text, (void)e;
     struct answered pair = { json_int(observation, "snapshot_seq"), json_int(observation, "seq") };
-    buf_add(context, (struct slice){ (const uint8_t *)&pair, sizeof pair });
+    BUF_PUSH(context, pair);
     return true;
 }
 
@@ -76,7 +76,7 @@ bool calls_each(const struct records *records, const char *session,
     buf_room(&answered, 1);
     TRY(search_records(records,
                        &(struct search){ "observation", session, 0, note_answer, &answered }, e));
-    qsort(answered.p, answered.n / sizeof(struct answered), sizeof(struct answered), by_snapshot);
+    qsort(answered.p, BUF_COUNT(&answered, struct answered), sizeof(struct answered), by_snapshot);
     struct reading reading = { answered, &observations, &line, visit, context };
     return search_records(records, &(struct search){ "snapshot", session, 0, join, &reading }, e);
 }

@@ -68,9 +68,9 @@ static struct buf blocks_in(const struct skeleton *s, int groups)
                     : slice_find(block, slice_of("\"role\":\"tool\"")) < block.n ? TOOLS
                                                                                  : MESSAGES;
         if (group & groups)
-            buf_add(&list, (struct slice){ (const uint8_t *)&block, sizeof block });
+            BUF_PUSH(&list, block);
     }
-    qsort(list.p, list.n / sizeof(struct slice), sizeof(struct slice), by_text);
+    qsort(list.p, BUF_COUNT(&list, struct slice), sizeof(struct slice), by_text);
     return list;
 }
 

@@ -22,16 +22,16 @@ static bool add_bases(const struct records *records, struct buf *seqs, struct er
 {
     SCOPED(cursor_free) struct cursor c = { records, .end = records->end };
     SCOPED(line_free) struct line line = { 0 };
-    size_t asked = seqs->n / sizeof(int64_t);
+    size_t asked = BUF_COUNT(seqs, int64_t);
     qsort(seqs->p, asked, sizeof(int64_t), by_number);
-    for (size_t i = 0; i < seqs->n / sizeof(int64_t); i++) {
+    for (size_t i = 0; i < BUF_COUNT(seqs, int64_t); i++) {
         int64_t seq = ((const int64_t *)seqs->p)[i];
         TRY(cursor_seek(&c, seq, e) && line_parse(&line, c.line, e));
         int64_t base = skeleton_base(line.root);
         if (base > 0 && base < seq && !bsearch(&base, seqs->p, asked, sizeof base, by_number))
-            buf_add(seqs, (struct slice){ (const uint8_t *)&base, sizeof base });
+            BUF_PUSH(seqs, base);
     }
-    qsort(seqs->p, seqs->n / sizeof(int64_t), sizeof(int64_t), by_number);
+    qsort(seqs->p, BUF_COUNT(seqs, int64_t), sizeof(int64_t), by_number);
     return true;
 }
 

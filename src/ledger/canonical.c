@@ -42,9 +42,9 @@ void canonical_sort(yyjson_mut_val *value)
     yyjson_mut_val *key, *child;
     yyjson_mut_arr_foreach (value, i, n, child)
         canonical_sort(child);
-    if (!yyjson_mut_obj_size(value))
+    if (!(n = yyjson_mut_obj_size(value)))
         return;
-    struct member *members = must_have(calloc(yyjson_mut_obj_size(value), sizeof *members));
+    struct member *members = must_have(calloc(n, sizeof *members));
     yyjson_mut_obj_foreach (value, i, n, key, child) {
         canonical_sort(child);
         members[i] = (struct member){ key, child };

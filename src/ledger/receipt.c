@@ -90,7 +90,7 @@ bool receipt_write(struct ledger *ledger, int64_t seq, const char *path, struct 
 {
     SCOPED(node_free) struct node bundle = node_new();
     SCOPED(buf_free) struct buf seqs = { 0 };
-    buf_add(&seqs, (struct slice){ (const uint8_t *)&seq, sizeof seq });
+    BUF_PUSH(&seqs, seq);
     return bundle_make(ledger, &seqs, slice_of(""), bundle, e) &&
            receipt_save(bundle, path, page, e);
 }

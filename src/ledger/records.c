@@ -129,7 +129,7 @@ static bool refill(struct cursor *c, struct err *e)
         return too_long(c->records, e);
     if (from >= c->end)
         return fail(e, "%s changed while it was being read", c->records->path);
-    if (kept)
+    if (c->window.p)
         memmove(c->window.p, c->window.p + c->used, kept);
     c->window.n = kept, c->used = 0;
     return read_more(c->records, from, c->end - from < (off_t)step ? c->end : from + (off_t)step,

@@ -12,7 +12,7 @@ bool record_collect(void *context, yyjson_val *record, struct slice text, struct
 {
     (void)text, (void)e;
     int64_t seq = json_int(record, "seq");
-    buf_add(context, (struct slice){ (const uint8_t *)&seq, sizeof seq });
+    BUF_PUSH(context, seq);
     return true;
 }
 

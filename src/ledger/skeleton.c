@@ -15,7 +15,7 @@ static size_t start_of(const struct skeleton *s, size_t index)
 static void end_block(struct skeleton *s)
 {
     buf_add_text(&s->text, ",");
-    buf_add(&s->ends, (struct slice){ (const uint8_t *)&s->text.n, sizeof s->text.n });
+    BUF_PUSH(&s->ends, s->text.n);
 }
 
 void skeleton_add(struct skeleton *s, const char *role, const char *kind, struct hash hash)
@@ -30,7 +30,7 @@ void skeleton_add(struct skeleton *s, const char *role, const char *kind, struct
 
 size_t skeleton_count(const struct skeleton *s)
 {
-    return s->ends.n / sizeof(size_t);
+    return BUF_COUNT(&s->ends, size_t);
 }
 
 struct slice skeleton_block(const struct skeleton *s, size_t index)
@@ -189,10 +189,10 @@ bool skeletons_expand(struct skeletons *all, yyjson_val *snapshot, const struct 
             return fail(e, "its skeleton copies from a record that is not an earlier one");
         if (find(all, base))
             break;
-        buf_add(&missing, (struct slice){ (const uint8_t *)&base, sizeof base });
+        BUF_PUSH(&missing, base);
         TRY(fetch(all, base, &line, e));
     }
-    for (size_t i = missing.n / sizeof(int64_t); i--;)
+    for (size_t i = BUF_COUNT(&missing, int64_t); i--;)
         TRY(fetch(all, ((const int64_t *)missing.p)[i], &line, e) &&
             expand(all, line.root, out, e));
     TRY(expand(all, snapshot, out, e));
