@@ -22,7 +22,8 @@ const char *health_band(yyjson_val *health, const char *key)
         { "repetition", "warning", 5001, 8000 },
     };
     int64_t value = json_int(health, key);
-    if (!yyjson_is_int(yyjson_obj_get(health, key)))
+    if (!yyjson_is_int(yyjson_obj_get(health, key)) ||
+        (strcmp(key, "cache_hit") == 0 && json_bool(health, "cold_start")))
         return NULL;
     for (size_t i = 0; i < COUNT(bands); i++)
         if (strcmp(bands[i].key, key) == 0 && value >= bands[i].least && value <= bands[i].most)
@@ -67,9 +68,9 @@ static struct buf blocks_in(const struct skeleton *s, int groups)
                     : slice_find(block, slice_of("\"role\":\"tool\"")) < block.n ? TOOLS
                                                                                  : MESSAGES;
         if (group & groups)
-            buf_add(&list, (struct slice){ (const uint8_t *)&block, sizeof block });
+            BUF_PUSH(&list, block);
     }
-    qsort(list.p, list.n / sizeof(struct slice), sizeof(struct slice), by_text);
+    qsort(list.p, BUF_COUNT(&list, struct slice), sizeof(struct slice), by_text);
     return list;
 }
 

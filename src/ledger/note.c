@@ -130,39 +130,61 @@ static bool read_size(struct slice text, int64_t *out)
     return true;
 }
 
+/* Splits the line of anyone's signature. */
+static bool read_signature(struct slice line, struct slice *name, struct slice *encoded)
+{
+    TRY(slice_starts(line, slice_of(signature_label)));
+    line = slice_from(line, strlen(signature_label));
+    *name = (struct slice){ line.p, slice_find(line, slice_of(" ")) };
+    *encoded = slice_from(line, name->n + 1);
+    return name->n && encoded->n;
+}
+
 static bool check_signatures(struct slice body, struct slice signatures, const struct note_key *key,
                              struct err *e)
 {
-    SCOPED(free_scoped) char *label = text_format("%s%s ", signature_label, key->name);
     uint8_t signature[KEY_ID_BYTES + crypto_sign_BYTES];
-    for (struct slice line; take_line(&signatures, &line);) {
-        line = slice_trim(line);
-        if (!slice_starts(line, slice_of(label)) ||
-            !base64_read(slice_from(line, strlen(label)), signature, sizeof signature) ||
+    bool found = false;
+    for (struct slice line, name, encoded; take_line(&signatures, &line);) {
+        if (!read_signature(line, &name, &encoded))
+            return fail(e, "it ends with a line that is not a signature");
+        if (!slice_equal(name, slice_of(key->name)) ||
+            !base64_read(encoded, signature, sizeof signature) ||
             memcmp(signature, key->id, KEY_ID_BYTES) != 0)
             continue;
-        return !crypto_sign_verify_detached(signature + KEY_ID_BYTES, body.p, body.n, key->bytes) ||
-               fail(e, "its signature is not valid");
+        if (crypto_sign_verify_detached(signature + KEY_ID_BYTES, body.p, body.n, key->bytes))
+            return fail(e, "its signature is not valid");
+        found = true;
     }
-    return fail(e, "it is not signed by the key %s", key->name);
+    return found || fail(e, "it is not signed by the key %s", key->name);
+}
+
+void note_add_plain(struct slice note, struct buf *out)
+{
+    note = slice_trim(text_without_bom(note));
+    for (struct slice line; take_line(&note, &line);) {
+        buf_add(out, slice_trim(line));
+        buf_add_text(out, "\n");
+    }
 }
 
 bool note_open(struct slice note, const struct note_key *key, struct checkpoint *out, struct err *e)
 {
-    SCOPED(buf_free) struct buf body = { 0 };
+    SCOPED(buf_free) struct buf plain = { 0 };
     struct slice lines[3] = { 0 }, line;
-    note = slice_trim(text_without_bom(note));
-    for (size_t i = 0; take_line(&note, &line) && (line = slice_trim(line)).n; i++) {
+    note_add_plain(note, &plain);
+    note = buf_slice(&plain);
+    struct slice body = { note.p, 0 };
+    for (size_t i = 0; take_line(&note, &line) && line.n; i++) {
         if (i < COUNT(lines))
             lines[i] = line;
-        buf_add(&body, line);
-        buf_add_text(&body, "\n");
+        body.n += line.n + 1;
     }
     if (!note.n || !lines[2].n || !read_size(lines[1], &out->size) ||
         !base64_read(lines[2], out->root.bytes, HASH_BYTES))
         return fail(e, "it is not a checkpoint");
     if (!key)
         return true;
-    TRY(check_signatures(buf_slice(&body), note, key, e));
+    TRY(check_signatures(body, note, key, e));
     return slice_equal(lines[0], slice_of(key->name)) || fail(e, "it is of another ledger");
 }

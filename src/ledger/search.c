@@ -12,7 +12,7 @@ bool record_collect(void *context, yyjson_val *record, struct slice text, struct
 {
     (void)text, (void)e;
     int64_t seq = json_int(record, "seq");
-    buf_add(context, (struct slice){ (const uint8_t *)&seq, sizeof seq });
+    BUF_PUSH(context, seq);
     return true;
 }
 
@@ -32,6 +32,24 @@ static bool walk(const struct records *records, const struct search *search, str
             TRY(search->visit(search->context, line.root, c.line, e));
     }
     return !c.failed;
+}
+
+static bool keep_seq(void *context, yyjson_val *record, struct slice text, struct err *e)
+{
+    (void)text, (void)e;
+    *(int64_t *)context = json_int(record, "seq");
+    return true;
+}
+
+bool search_last(const struct records *records, const char *type, const char *id, int64_t up_to,
+                 int64_t *seq, struct err *e)
+{
+    struct records stretch = *records;
+    *seq = 0;
+    for (int64_t count = 16; !*seq && up_to > 0; up_to -= count, count *= 2)
+        TRY(records_find(records, up_to + 1, &stretch.end, e) &&
+            walk(&stretch, &(struct search){ type, id, up_to - count + 1, keep_seq, seq }, e));
+    return true;
 }
 
 struct sighting {

@@ -53,6 +53,14 @@ static bool record_start(struct session *s, struct err *e)
     return s->recorded;
 }
 
+/* Until the session is held again, its entry names a record that follows its last call. */
+static bool resume_trace(struct session *s, struct err *e)
+{
+    SCOPED(lifecycle_free) struct lifecycle l = { 0 };
+    return catalog_find(s->plan.vault, OBJECT_SESSION, s->id.text, &l, e) &&
+           trace_resume(&s->trace, l.ledger_seq, e);
+}
+
 static bool open_history(struct session *s, struct err *e)
 {
     const char *system = s->plan.model->settings.system;
@@ -65,6 +73,7 @@ static bool open_history(struct session *s, struct err *e)
     randombytes_buf(&s->trace.key, sizeof s->trace.key);
     if (!s->plan.persistent)
         return true;
+    TRY(!s->plan.resumed || resume_trace(s, e));
     if (s->grounding.corpus.object.vault)
         retained_bind(&s->retained, s->grounding.corpus.id.text);
     TRY(retained_hold(&s->retained, s->plan.vault, s->id, s->plan.model, s->plan.retention, e));
