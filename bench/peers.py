@@ -35,9 +35,9 @@ class Server:
         with self.open(path, body) as reply:
             return json.load(reply)
 
-    def peak_bytes(self) -> int:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+def peak_bytes(pid: int | str) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
 def free_port() -> int:

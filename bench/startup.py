@@ -71,7 +71,7 @@ def our_peak(model: Path, prompt: str) -> int:
 def their_peak(model: Path) -> int:
     with peers.llama_server(model, "-c", WINDOW) as server:
         server.post("/completion", {"prompt": framed("Hello"), "n_predict": 2})
-        return server.peak_bytes()
+        return peers.peak_bytes(server.pid)
 
 
 def versus(samples: list[tuple[float, float]], scale: float) -> list[str]:

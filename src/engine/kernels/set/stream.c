@@ -2,7 +2,7 @@
 
 #include "blocks.h"
 
-enum { AHEAD = 1024 }; /* Bytes: enough to cross into the next page in time. */
+enum { AHEAD = 4096 }; /* Bytes: a page, so that its translation is fetched in time too. */
 
 INLINE __m256i each_byte(int value)
 {
