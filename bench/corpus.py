@@ -55,7 +55,7 @@ def embedding() -> None:
     )
     with peers.ollama(models) as server:
         for name, path in models.items():
-            for words, count in ((25, 1000), (130, 300)):
+            for words, count in ((25, 1000), (100, 300)):
                 texts = [prose(number * 7, words) for number in range(count)]
                 samples = [
                     (our_rate(name, texts), ollama_rate(server, name, texts)) for _ in range(3)

@@ -44,23 +44,37 @@ bool marker_is_in(const struct marker *marker, struct slice text)
     return slice_find(text, (struct slice){ marker->bytes, marker->n }) < text.n;
 }
 
-#ifdef TACET_SANITIZED
-/* AddressSanitizer's memmem() would object to reading freed memory, which is the point here. */
+typedef uint8_t lanes __attribute__((vector_size(16), aligned(1)));
+typedef uint64_t halves __attribute__((vector_size(16)));
+
+/* memmem() crawls when both sides are mostly zeros, as token ids and heaps are, and under
+ * AddressSanitizer it objects to freed memory. This looks for two bytes that are not zero first. */
 __attribute__((no_sanitize_address)) static const uint8_t *
 find(const uint8_t *p, size_t n, const uint8_t *needle, size_t length)
 {
-    for (; n >= length; p++, n--) {
-        size_t same = 0;
-        while (same < length && p[same] == needle[same])
-            same++;
-        if (same == length)
-            return p;
+    size_t first = 0, last = length - 1;
+    while (first < last && !needle[first])
+        first++;
+    while (last > first && !needle[last])
+        last--;
+    const lanes firsts = (lanes){ 0 } + needle[first], lasts = (lanes){ 0 } + needle[last];
+    for (size_t at = 0; at + length <= n;) {
+        for (; at + length + sizeof(lanes) <= n; at += sizeof(lanes)) {
+            halves both = (halves)((*(const lanes *)(p + at + first) == firsts) &
+                                   (*(const lanes *)(p + at + last) == lasts));
+            if (both[0] | both[1])
+                break;
+        }
+        for (size_t stop = at + sizeof(lanes); at < stop && at + length <= n; at++) {
+            size_t same = 0;
+            while (same < length && p[at + first] == needle[first] && p[at + same] == needle[same])
+                same++;
+            if (same == length)
+                return p + at;
+        }
     }
     return NULL;
 }
-#else
-#define find memmem
-#endif
 
 /* Counts the matches that start in the `length` bytes at `p`; `readable` may reach further. */
 static void match(struct search *s, const uint8_t *p, size_t length, size_t readable,
