@@ -50,6 +50,8 @@ def prose(start: int, words: int) -> str:
     text = " ".join(
         topics[key] for key in ("execmodel", "objects", "import", "exceptions", "types")
     )
+    if start + words > len(text.split()):
+        raise ValueError("the text is not that long")
     return " ".join(text.split()[start : start + words])
 
 
@@ -60,7 +62,7 @@ def prompt_of(
     """A prompt of about that many tokens once framed. Each `number` starts differently."""
     words = tokens * 2 // 3
     for _ in range(4):
-        prompt = f"{prose(37 * number + 9, words)}\n\n{task}"
+        prompt = f"{prose(37 * number + tokens // 10, words)}\n\n{task}"
         command = [
             DEPS / "llama/bin/llama-tokenize",
             "-m",

@@ -112,7 +112,7 @@ def ask(queries: list[str]) -> tuple[list[float], int]:
 
 
 def searching() -> None:
-    common = [word for word in prose(0, 100_000).split() if word.isalpha()]
+    common = [word for word in prose(0, 6000).split() if word.isalpha()]
     if not any(corpus["name"] == LARGE for corpus in tacet("corpus", "list")["corpora"]):
         make_large(common)
     report = tacet("corpus", "report", LARGE)

@@ -61,7 +61,7 @@ def compare(server: peers.Server, name: str, model: Path, kernels: str) -> None:
     theirs(server, name, "Hello", 2)  # Loads the model.
     for context, rounds in ROUNDS.items():
         samples = []
-        for prompt in (prompt_of(context, number + context) for number in range(rounds)):
+        for prompt in (prompt_of(context, number) for number in range(rounds)):
             mine = ours(model, prompt, "--kernels", kernels, "--no-lookup")
             samples.append((*mine, memory_speed(), *theirs(server, name, prompt)))
         read, write, size, memory, their_read, their_write = map(median, zip(*samples, strict=True))
