@@ -1,5 +1,6 @@
 # LLAMA_PREFIX=/path/to/prefix builds against your own llama.cpp.
 STARTER := HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0
+EMBEDDER := sentence-transformers/all-MiniLM-L6-v2
 QUESTION ?= What is the capital of France?
 PYTHON := .deps/venv/bin/python
 JOBS := $(shell nproc)
@@ -19,6 +20,7 @@ all:
 
 run: all
 	@build/bin/tacet model pull $(STARTER)
+	@build/bin/tacet model pull $(EMBEDDER)
 	@echo '> $(QUESTION)'
 	@echo '$(QUESTION)' | build/bin/tacet run
 

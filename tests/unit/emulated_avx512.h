@@ -17,6 +17,8 @@ union halves {
 #define OF_WORDS(x) ((union halves){ .words = (x) })
 #define JOINED(low, high) ((union halves){ .half = { (low), (high) } }.floats)
 
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #undef _mm512_permute_ps
 #undef _mm512_cvtps_ph
 #define _mm512_permute_ps(x, order)                                                                \
@@ -28,6 +30,8 @@ union halves {
 #define _mm512_cvtph_ps(x)                                                                         \
     JOINED(_mm256_cvtph_ps(_mm256_castsi256_si128(x)),                                             \
            _mm256_cvtph_ps(_mm256_extracti128_si256(x, 1)))
+#undef _mm512_shuffle_epi32
+#define _mm512_shuffle_epi32(x, order) ((__m512i)_mm512_permute_ps((__m512)(x), order))
 #define _mm512_cvtepi32_ps(x)                                                                      \
     JOINED(_mm256_cvtepi32_ps(OF_WORDS(x).half_words[0]),                                          \
            _mm256_cvtepi32_ps(OF_WORDS(x).half_words[1]))

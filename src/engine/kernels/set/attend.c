@@ -56,8 +56,8 @@ static struct span copy_mask(const struct attention *a, const struct job *job, s
  * touch a different page for every cell. */
 struct cache_prefetcher {
     uintptr_t row;
-    size_t stride, width;
-    int64_t rows, rows_in_slice;
+    size_t stride, width, done; /* The last is how much of `row` has been asked for. */
+    int64_t rows, lines_in_slice;
 };
 
 static struct cache_prefetcher prefetcher_of(const struct ggml_tensor *cache, const struct job *job,
@@ -72,15 +72,17 @@ static struct cache_prefetcher prefetcher_of(const struct ggml_tensor *cache, co
         .stride = cache->nb[1],
         .width = (size_t)heads * cache->nb[2],
         .rows = interleaved ? cells.end - cells.begin : 0,
-        .rows_in_slice = divide_up(CELLS, heads * CELL_VECTORS),
+        .lines_in_slice = divide_up(LANES * (int64_t)cache->nb[2], CACHE_LINE),
     };
 }
 
 INLINE void prefetch_rows(struct cache_prefetcher *p)
 {
-    for (int64_t i = 0; i < p->rows_in_slice && p->rows > 0; i++, p->rows--, p->row += p->stride) {
-        struct prefetcher row = { p->row, p->row + p->width, p->width };
-        prefetch_slice(&row);
+    for (int64_t i = 0; i < p->lines_in_slice && p->rows > 0; i++) {
+        prefetch_line(p->row + p->done);
+        p->done += CACHE_LINE;
+        if (p->done >= p->width)
+            p->rows--, p->row += p->stride, p->done = 0;
     }
 }
 

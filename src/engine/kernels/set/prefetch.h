@@ -14,11 +14,16 @@ INLINE struct prefetcher prefetcher_for(uintptr_t start, size_t size, int64_t sl
     return (struct prefetcher){ start, start + size, size / (size_t)slices + 1 };
 }
 
+INLINE void prefetch_line(uintptr_t line)
+{
+    __asm__ volatile("prefetcht1 (%0)" : : "r"(line));
+}
+
 INLINE void prefetch_slice(struct prefetcher *p)
 {
     uintptr_t stop = p->next + p->slice < p->end ? p->next + p->slice : p->end;
     uintptr_t line = p->next;
     for (; line < stop; line += CACHE_LINE)
-        __asm__ volatile("prefetcht1 (%0)" : : "r"(line));
+        prefetch_line(line);
     p->next = line;
 }

@@ -191,13 +191,6 @@ INLINE floats dot_finish(words sum, bool wide)
     return to_floats(sum);
 }
 
-/* Adds the products of 32 bytes to eight sums. */
-INLINE __m256i dot32(__m256i sums, __m256i weights, __m256i activations, bool wide)
-{
-    (void)wide;
-    return _mm256_dpbusd_epi32(sums, weights, activations);
-}
-
 #else
 
 INLINE __m256i first_lanes(int64_t count)
@@ -303,13 +296,6 @@ INLINE words dot_step(words sum, words weights, words activations, bool wide)
 INLINE floats dot_finish(words sum, bool wide)
 {
     return to_floats(wide ? sum : widen_pairs((raw)sum));
-}
-
-INLINE __m256i dot32(__m256i sums, __m256i weights, __m256i activations, bool wide)
-{
-    if (wide) /* No zero point, so nothing to cancel. */
-        return (raw)wide_products(weights, activations);
-    return _mm256_add_epi32(sums, (raw)widen_pairs(_mm256_maddubs_epi16(weights, activations)));
 }
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "panel.h"
 
-enum { STREAM_TILE_TOKENS = 4 };
+enum { STREAM_TILE_TOKENS = LANES == 16 ? 6 : 4 };
 
 struct streams {
     const char *matrix;
