@@ -14,7 +14,11 @@ DEPS = ROOT / ".deps"
 TACET = ROOT / "build/bin/tacet"
 ENVIRONMENT = {**os.environ, "TACET_HOME": str(DEPS / "bench-home")}
 CHAT_MODELS = [(size, quant) for size in ("360M", "1.7B") for quant in ("Q8_0", "Q4_K_M")]
-EMBEDDERS = ["sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"]
+EMBEDDERS = [
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "intfloat/e5-small-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+]
 
 
 def tacet(*args: object, prompt: str = "") -> Any:  # noqa: ANN401

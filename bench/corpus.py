@@ -92,7 +92,7 @@ def make_large(common: list[str]) -> None:
 
 
 def ask(queries: list[str]) -> tuple[list[float], int]:
-    """Seconds to each reply, the first from the launch, and the peak bytes of tacet and its embedder."""
+    """Seconds to each reply, the first from the launch; and peak bytes, with the embedder's."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     times, started = [], time.perf_counter()
     with subprocess.Popen(

@@ -179,7 +179,8 @@ def test_no_write_holds_content_but_the_answer_on_standard_output(tacet, toy, tm
 @pytest.mark.parametrize("mode", ["air-gapped", "secure"])
 def test_an_air_gapped_run_writes_nothing(tacet, toy, tmp_path, mode):
     lines = traced(tacet, toy, tmp_path, "--mode", mode)
-    changes = r"\d+ +(mkdir|rename|unlink|link|symlink|f?truncate|socket\(|.*O_(CREAT|WRONLY)|\w*write\w*\(\d+</)"
+    changes = r"\d+ +(mkdir|rename|unlink|link|symlink|f?truncate|socket\(|"
+    changes += r".*O_(CREAT|WRONLY)|\w*write\w*\(\d+</)"
     attempts = [line for line in lines if re.match(changes, line)]
     succeeded = [line for line in attempts if not re.search(r"= -1 E|<unfinished", line)]
     assert bool(succeeded) == tacet.home.exists() == (mode == "secure"), succeeded

@@ -116,7 +116,7 @@ static inline struct arena arena_for_measuring(void)
 
 static inline void *arena_take(struct arena *arena, int64_t count, size_t size)
 {
-    void *piece = arena->memory ? arena->memory + arena->used : NULL;
+    void *piece = (void *)((uintptr_t)arena->memory + arena->used);
     arena->used += ((size_t)count * size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
     return piece;
 }

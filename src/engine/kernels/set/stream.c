@@ -18,8 +18,8 @@ INLINE raw each_quad(int64_t a, int64_t b, int64_t c, int64_t d)
 /* Moves bit from of each byte to bit to, and keeps the bits of mask. */
 INLINE raw bits_of(raw x, int from, int to, int mask)
 {
-    return (from > to ? X86(srli_epi16)(x, from - to) : X86(slli_epi16)(x, to - from)) &
-           each_byte(mask);
+    const uint8_t shift = (uint8_t)(from > to ? from - to : to - from);
+    return (from > to ? X86(srli_epi16)(x, shift) : X86(slli_epi16)(x, shift)) & each_byte(mask);
 }
 
 INLINE raw nibbles_at(const char *from, size_t apart)
