@@ -202,6 +202,7 @@ static void run(const struct thread *thread, const struct ggml_tensor *node)
 {
     struct arena arena = arena_of(thread);
     const struct plan p = describe(node, thread, &arena);
+    GGML_ASSERT(p.job.queries);
     if (p.tokens <= FEW_TOKENS)
         run_few(&p, thread);
     else
