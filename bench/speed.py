@@ -59,6 +59,7 @@ def memory_speed() -> float:
 
 def compare(server: peers.Server, name: str, model: Path, kernels: str) -> None:
     theirs(server, name, "Hello", 2)  # Loads the model.
+    ours(model, "Hello", tokens=2)  # Brings the file into the page cache.
     for context, rounds in ROUNDS.items():
         samples = []
         for prompt in (prompt_of(context, number) for number in range(rounds)):
@@ -75,6 +76,7 @@ def compare(server: peers.Server, name: str, model: Path, kernels: str) -> None:
 
 def copying(server: peers.Server, name: str, model: Path) -> None:
     prompt = f"Copy the following text exactly, without any change.\n\n{prose(400, 150)}"
+    ours(model, "Hello", tokens=2)
     plain, guessing = (
         ours(model, prompt, *flags, tokens=160)[1] for flags in (["--no-lookup"], [])
     )
