@@ -61,7 +61,7 @@ static struct plan describe(const struct ggml_tensor *node, const struct thread 
     const int64_t queries = p.job_tokens * a.sharing * (few ? p.heads : 1);
     p.shares = arena_take(arena, thread->count, sizeof *p.shares);
     p.strands = arena_take(arena, few ? STRANDS * queries * a.gathered_width : 0, sizeof(floats));
-    for (int i = 0; i <= thread->index; i++) {
+    for (size_t i = 0; i <= (size_t)thread->index; i++) {
         struct job *job = &p.job;
         job->gathered = arena_take(arena, few ? 0 : queries * a.gathered_width, sizeof(floats));
         job->queries = arena_take(arena, queries * a.key_size, sizeof(float));
