@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <libgen.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,15 +16,16 @@ static const off_t largest_file = 4LL << 30;
 char *path_made_whole(const char *path)
 {
     struct stat status;
-    SCOPED(free_scoped) char *copy = text_format("%s", path);
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-        char *whole = realpath(path, NULL);
-        return whole ? whole : text_format("%s", path);
-    }
-    SCOPED(free_scoped) char *folder = realpath(dirname(copy), NULL);
-    const char *slash = strrchr(path, '/');
-    return folder ? text_format("%s/%s", folder[1] ? folder : "", slash ? slash + 1 : path)
-                  : text_format("%s", path);
+    char *whole = stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? realpath(path, NULL) : NULL;
+    if (whole)
+        return whole;
+    SCOPED(free_scoped) char *for_folder = text_format("%s", path);
+    SCOPED(free_scoped) char *for_name = text_format("%s", path);
+    const char *above = dirname(for_folder);
+    if (!strcmp(above, path) || strlen(path) >= PATH_MAX)
+        return text_format("%s", path);
+    SCOPED(free_scoped) char *folder = path_made_whole(above);
+    return text_format("%s/%s", strcmp(folder, "/") ? folder : "", basename(for_name));
 }
 
 static void walk_close(FTS **walk)

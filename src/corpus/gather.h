@@ -21,5 +21,5 @@ void candidates_sort(struct buf *candidates);
 void candidates_free(struct buf *candidates);
 /* A hash of `settings` and the file's bytes; of nothing known, if it cannot be read. */
 struct hash candidate_digest(const struct candidate *candidate, const char *settings);
-/* Its folder is resolved, but not its last part, which need not exist. For the caller to free. */
+/* Absolute, with links to folders resolved. It need not exist. For the caller to free. */
 char *path_made_whole(const char *path);
