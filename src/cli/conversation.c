@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "cli/documents.h"
 #include "cli/output.h"
 #include "cli/verdict.h"
-#include "corpus/ingest.h"
 #include "os/confine.h"
 #include "os/interrupt.h"
 
@@ -63,13 +63,14 @@ static bool show_sources(struct conversation *c, struct err *e)
 static bool read_documents(struct conversation *c, struct err *e)
 {
     SCOPED(ingested_free) struct ingested did = { 0 };
-    const struct ingestion plan = { &c->flags->corpus_path, 1, .wake = interrupt_fd(),
-                                    .progress = progress_show };
+    SCOPED(documents_free) struct documents documents = { 0 };
+    struct ingestion plan = { 0 };
     if (!c->flags->corpus_path)
         return true;
-    TRY(corpus_add(&session_grounding(c->session)->corpus, &plan, &did, e));
-    if (!did.files_read ||
-        isatty(STDERR_FILENO)) /* Names are content, and standard error may be a log. */
+    TRY(documents_plan(&c->flags->corpus_path, 1, &documents, &plan, e) &&
+        corpus_add(&session_grounding(c->session)->corpus, &plan, &did, e));
+    /* Names are content, and standard error may be a log. */
+    if (!did.files_read || isatty(STDERR_FILENO))
         tell_text(TONE_WARNING, buf_slice(&did.problems));
     return did.files_read || fail(e, "none of the files could be read");
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/documents.h"
 #include "cli/input.h"
 #include "cli/kept.h"
 #include "cli/output.h"
@@ -41,9 +42,10 @@ static bool print_change(struct app *app, struct errand *errand, struct err *e)
 static bool print_added(const struct errand *errand, struct err *e)
 {
     const struct ingested *did = &errand->ingested;
+    const struct making *making = &errand->corpus.contents.making;
     struct census census = contents_census(&errand->corpus.contents);
     TRY(out_text(buf_slice(&did->problems), e));
-    if (census.ingested && !errand->corpus.contents.making.embedding_model)
+    if (census.ingested && !making->embedding_model && !making->words_by_choice)
         tell(TONE_WARNING,
              "There is no embedding model, so it is searched by words alone. For meaning too, run "
              "'tacet model pull %s' and add the files again.",
@@ -57,10 +59,19 @@ static bool print_added(const struct errand *errand, struct err *e)
                census.ingested == 1 ? "" : "s", census.chunks, census.chunks == 1 ? "" : "s");
 }
 
+static bool add_operands(const struct app *app, struct errand *errand, struct ingestion plan,
+                         struct err *e)
+{
+    SCOPED(documents_free) struct documents documents = { 0 };
+    return documents_plan((const char *const *)app->argv + 1, (size_t)app->argc - 1, &documents,
+                          &plan, e) &&
+           errand_add(errand, &plan, e);
+}
+
 bool command_corpus_add(struct app *app, struct err *e)
 {
     const char *duration = NULL;
-    struct ingestion plan = { .progress = progress_show };
+    struct ingestion plan = { 0 };
     const struct flag flags[] = {
         { "no-ocr", NULL, "Leave scans unread", .present = &plan.without_ocr },
         { "ocr-languages", "CODES", "Tesseract's, as in eng+deu", .value = &plan.ocr_languages },
@@ -75,12 +86,9 @@ bool command_corpus_add(struct app *app, struct err *e)
         kept_duration("--retain-for", duration, &retention, e) && app_protect(app, e));
     interrupt_catch();
     errand_init(&errand, &app->config, &app->vault);
-    plan.paths = (const char *const *)app->argv + 1;
-    plan.path_count = (size_t)app->argc - 1;
-    plan.wake = interrupt_fd();
     TRY(corpus_hold(&errand.corpus, app->argv[0], &retention, false, e));
     bool done = (!duration || retention_set(&app->vault, errand.corpus.id.text, retention, e)) &&
-                errand_add(&errand, &plan, e);
+                add_operands(app, &errand, plan, e);
     done = (app->json || print_added(&errand, done ? e : &(struct err){ 0 })) && done;
     done = conclude(app, &errand, "add", done, e);
     return print_change(app, &errand, done ? e : &(struct err){ 0 }) && done;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cli/documents.h"
 #include "cli/input.h"
 #include "cli/kept.h"
 #include "cli/model_flags.h"
@@ -74,6 +75,9 @@ static bool choose_corpus(struct app *app, const struct words *w, struct session
             return fail_setup(e,
                               "--corpus names no corpus, file or folder; see 'tacet corpus list'");
         TRY(exists && (strchr(wanted, '/') || e->cause == CAUSE_UNKNOWN));
+        if (document_is_stdin(wanted) && (!out->prompt.n || out->from_stdin))
+            return fail_setup(e, "standard input holds the document, so the question must be an "
+                                 "argument of 'tacet run'");
         out->corpus_path = wanted;
     }
     out->plan.corpus = &out->corpus;

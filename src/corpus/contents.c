@@ -13,6 +13,7 @@ static const struct field making_fields[] = {
     { FIELD(struct making, model_bytes, FIELD_INT), .max = INT64_MAX },
     { FIELD(struct making, dimensions, FIELD_INT), .max = INT32_MAX },
     { FIELD(struct making, unrelated, FIELD_REAL), .min = -1, .max = 1 },
+    { FIELD(struct making, words_by_choice, FIELD_BOOL) },
     { FIELD(struct making, ocr_enabled, FIELD_BOOL) },
     { FIELD(struct making, ocr_languages, FIELD_TEXT) },
     { 0 },

@@ -8,6 +8,7 @@ struct making {
     const char *embedding_model; /* an id; NULL for none */
     int64_t model_bytes, dimensions;
     double unrelated; /* the cosine that this model gives to texts that have nothing in common */
+    bool words_by_choice; /* and not for want of an embedding model */
     bool ocr_enabled;
     const char *ocr_languages;
 };

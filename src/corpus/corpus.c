@@ -7,8 +7,9 @@
 #include "corpus/gather.h"
 #include "vault/catalog.h"
 
-/* A shorter prefix of an id could be a name too easily. */
-enum { LEAST_ID_PREFIX = 4 };
+/* A shorter prefix of an id could too easily be a mistyped name, or a folder's. One as long as
+ * listings show comes before any name, and so needs no passphrase. */
+enum { LEAST_ID_PREFIX = 4, SHOWN_ID_PREFIX = 8 };
 
 void corpus_init(struct corpus *corpus, const struct config *config, struct vault *vault)
 {
@@ -58,11 +59,12 @@ static bool find_by_name(struct vault *vault, const char *wanted, struct uuid *i
 bool corpus_find(struct vault *vault, const char *name_or_id, struct lifecycle *out, struct err *e)
 {
     struct uuid id = { 0 };
-    if (strlen(name_or_id) >= 2 * LEAST_ID_PREFIX &&
+    if (strlen(name_or_id) >= SHOWN_ID_PREFIX &&
         catalog_find(vault, OBJECT_CORPUS, name_or_id, out, e))
         return true;
     TRY(find_by_name(vault, name_or_id, &id, e));
-    return catalog_find(vault, OBJECT_CORPUS, *id.text ? id.text : name_or_id, out, e) ||
+    const char *prefix = *id.text || strlen(name_or_id) < LEAST_ID_PREFIX ? id.text : name_or_id;
+    return catalog_find(vault, OBJECT_CORPUS, prefix, out, e) ||
            (e->cause == CAUSE_UNKNOWN &&
             fail_unknown(e, "no corpus has that name or id; see 'tacet corpus list'"));
 }
@@ -100,7 +102,7 @@ bool corpus_hold(struct corpus *c, const char *name, const struct retention *ret
     TRY(keys_unlock(c->vault, e) && file_lock(path, &lock, e));
     struct uuid id = { 0 };
     TRY(always_new || find_by_name(c->vault, name, &id, e));
-    bool by_id = !*id.text && !always_new && (!retention || strlen(name) >= 2 * LEAST_ID_PREFIX) &&
+    bool by_id = !*id.text && !always_new && (!retention || strlen(name) >= SHOWN_ID_PREFIX) &&
                  corpus_find(c->vault, name, &l, e);
     if (*id.text || by_id)
         return open_object(c, by_id ? l.id : id, e) &&
@@ -118,7 +120,10 @@ bool corpus_hold(struct corpus *c, const char *name, const struct retention *ret
 
 bool corpus_save(struct corpus *c, struct err *e)
 {
-    return !c->object.holding || object_write_body(&c->object, buf_slice(&c->contents.body), e);
+    if (!c->object.holding || object_write_body(&c->object, buf_slice(&c->contents.body), e))
+        return true;
+    (void)!read_contents(c, &(struct err){ 0 });
+    return false;
 }
 
 bool corpus_refresh(struct corpus *c, struct err *e)

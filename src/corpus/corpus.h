@@ -24,8 +24,8 @@ struct corpus {
 /* Makes an empty corpus in memory. */
 void corpus_init(struct corpus *corpus, const struct config *config, struct vault *vault);
 MUST bool corpus_check_name(const char *name, struct err *e);
-/* By name, in any letter case, or by id or a unique prefix of one. An id needs no passphrase, and
- * is the only way to one that has been cleaned up. */
+/* By name, in any letter case, or by id or a unique prefix of four or more. An id needs no
+ * passphrase, and is the only way to one that has been cleaned up. */
 MUST bool corpus_find(struct vault *vault, const char *name_or_id, struct lifecycle *out,
                       struct err *e);
 MUST bool corpus_read_name(struct vault *vault, const char *id, struct buf *name, struct err *e);
@@ -35,10 +35,10 @@ MUST bool corpus_open(struct corpus *corpus, const char *name_or_id, struct err 
  * `always_new`, it is made, with `retention`. With NULL for that, it is not. */
 MUST bool corpus_hold(struct corpus *corpus, const char *name, const struct retention *retention,
                       bool always_new, struct err *e);
-/* Stores the contents of a held corpus, under a new key. */
+/* Stores the contents of a held corpus, under a new key. After a failure they are those that
+ * are stored, or none. */
 MUST bool corpus_save(struct corpus *corpus, struct err *e);
-/* Fails if a stored corpus has ended; else takes in what others have changed.
- */
+/* Fails if a stored corpus has ended; else takes in what others have changed. */
 MUST bool corpus_refresh(struct corpus *corpus, struct err *e);
 /* Starts the embedder that made the vectors, unless it runs, or is no longer there. */
 MUST bool corpus_start_embedder(struct corpus *corpus, struct err *e);

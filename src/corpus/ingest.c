@@ -68,11 +68,12 @@ static bool choose_making(struct run *run, struct err *e)
     const struct making *was = &run->corpus->contents.making;
     const struct ingestion *plan = run->plan;
     const char *languages = plan->ocr_languages ? plan->ocr_languages : was->ocr_languages;
+    const char *own = was->words_by_choice ? "" : was->embedding_model;
+    const char *embedder = plan->embedder ? plan->embedder : own;
     struct stat status = { 0 };
-    if (!model_find_embedder(run->corpus->config,
-                             plan->embedder ? plan->embedder : was->embedding_model, &run->model,
-                             e))
-        return plan->embedder || !was->embedding_model
+    embedder = embedder ? embedder : run->corpus->config->embedding_model;
+    if (!model_find_embedder(run->corpus->config, embedder, &run->model, e))
+        return plan->embedder || !own
                    ? fail_within(e, "the embedding model")
                    : fail_within(e, "the corpus's embedding model is gone; pull it again, or name "
                                     "another with --embedder");
@@ -83,9 +84,20 @@ static bool choose_making(struct run *run, struct err *e)
                                        languages ? languages : run->corpus->config->ocr_languages };
     run->same_vectors = slice_equal(slice_of(run->model.id), slice_of(was->embedding_model)) &&
                         was->model_bytes == status.st_size;
-    run->making.dimensions = run->same_vectors ? was->dimensions : 0;
+    run->making.words_by_choice = embedder && !*embedder;
     run->making.unrelated = run->same_vectors ? was->unrelated : 0;
     return true;
+}
+
+/* Before any file is read, so that an unfit model does not cost an hour of OCR. */
+static bool start_embedder(struct run *run, struct err *e)
+{
+    struct embedder *embedder = &run->corpus->embedder;
+    if (!run->model.id)
+        return true;
+    TRY(embedder_start(embedder, &run->model, e) && embedder_await(embedder, run->plan->wake, e));
+    run->making.dimensions = (int64_t)embedder->dimensions;
+    return run->same_vectors || vectors_measure_unrelated(embedder, &run->making.unrelated, e);
 }
 
 static bool find_candidates(struct run *run, struct err *e)
@@ -237,12 +249,6 @@ static bool make_vectors(struct run *run, struct err *e)
     for (const struct arrival *a = first; a < end; a++)
         run->text_bytes += a->packed.n ? ((const struct file_head *)a->packed.p)->text_bytes : 0;
     struct vectoring v = { run->model.id ? &corpus->embedder : NULL, on_step, .context = run };
-    if (v.embedder) {
-        TRY(embedder_await(v.embedder, run->plan->wake, e) &&
-            (run->same_vectors ||
-             vectors_measure_unrelated(v.embedder, &run->making.unrelated, e)));
-        run->making.dimensions = (int64_t)v.embedder->dimensions;
-    }
     bool going = true;
     for (struct arrival *a = first; a < end && going; a++) {
         SCOPED(buf_free) struct buf bare = a->packed;
@@ -253,7 +259,6 @@ static bool make_vectors(struct run *run, struct err *e)
         a->finished = going =
             file_take(&(struct slice){ bare.p, bare.n }, &file, e) &&
             vectors_add(&v, &file, run->same_vectors ? a->earlier : NULL, &a->packed, e);
-        run->out->files_read += going && a->candidate && file.head.outcome == DOCUMENT_READ;
     }
     run->out->chunks_embedded = v.embedded;
     run->out->chunks_reused = v.reused;
@@ -277,6 +282,7 @@ static bool take_in(struct run *run, struct err *e)
 {
     SCOPED(free_scoped) bool *replaced = list_replaced(run, true);
     SCOPED(buf_free) struct buf files = { 0 };
+    int64_t read = 0;
     for (size_t i = 0; i < BUF_COUNT(&run->arrivals, struct arrival); i++) {
         const struct arrival *a = &BUF_ITEMS(&run->arrivals, struct arrival)[i];
         struct file file;
@@ -284,8 +290,11 @@ static bool take_in(struct run *run, struct err *e)
             continue;
         TRY(file_take(&(struct slice){ a->packed.p, a->packed.n }, &file, e));
         BUF_PUSH(&files, file);
+        read += a->candidate && file.head.outcome == DOCUMENT_READ;
     }
-    return !files.n || rebuild(run->corpus, &run->making, replaced, &files, run->out, e);
+    TRY(!files.n || rebuild(run->corpus, &run->making, replaced, &files, run->out, e));
+    run->out->files_read = read;
+    return true;
 }
 
 bool corpus_add(struct corpus *corpus, const struct ingestion *plan, struct ingested *out,
@@ -293,8 +302,7 @@ bool corpus_add(struct corpus *corpus, const struct ingestion *plan, struct inge
 {
     SCOPED(run_free) struct run run = { corpus, plan, .out = out };
     embedder_end(&corpus->embedder, &corpus->wipes);
-    TRY(choose_making(&run, e) && find_candidates(&run, e) &&
-        (!run.model.id || embedder_start(&corpus->embedder, &run.model, e)) &&
+    TRY(choose_making(&run, e) && find_candidates(&run, e) && start_embedder(&run, e) &&
         read_documents(&run, e));
     bool whole = make_vectors(&run, e);
     /* Vectors of two models cannot be mixed. */

@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 /* Of a long query only the end counts, which is where a question about pasted text is. */
-enum { LONGEST_QUERY = 4000, PREVIEW_BYTES = 200, MOST_NAMED = 3 };
+enum { LONGEST_QUERY = 4000, BYTES_PER_TOKEN = 3, PREVIEW_BYTES = 200, MOST_NAMED = 3 };
 
 /* A chunk is relevant if it has this share of the query's rare words, or is this near in meaning,
  * on a scale from unrelated to the same. */
@@ -31,6 +31,14 @@ multiply(const struct file *file, const int16_t *query, float scale, float *out)
     }
 }
 
+static struct slice end_of(struct slice text, size_t most_bytes)
+{
+    text = slice_from(text, text.n > most_bytes ? text.n - most_bytes : 0);
+    while (text.n && (*text.p & 0xc0) == 0x80)
+        text = slice_from(text, 1);
+    return text;
+}
+
 /* Fills `nearness` for each chunk, and says how far the model can be trusted with this query. */
 static bool match_meaning(struct corpus *corpus, struct slice query, int wake, float *nearness,
                           float *trust, struct err *e)
@@ -38,8 +46,9 @@ static bool match_meaning(struct corpus *corpus, struct slice query, int wake, f
     enum { STEPS = 1000 };
     const struct contents *c = &corpus->contents;
     SCOPED(embedding_free) struct embedding made = { 0 };
-    TRY(embedder_await(&corpus->embedder, wake, e) &&
-        embedder_embed(&corpus->embedder, "query", &query, 1, &made, e));
+    TRY(embedder_await(&corpus->embedder, wake, e));
+    query = end_of(query, BYTES_PER_TOKEN * corpus->embedder.passage_tokens);
+    TRY(embedder_embed(&corpus->embedder, "query", &query, 1, &made, e));
     size_t width = corpus->embedder.dimensions;
     SCOPED(free_scoped) int16_t *steps = must_have(calloc(width, sizeof *steps));
     for (size_t i = 0; i < width; i++)
@@ -80,8 +89,7 @@ bool corpus_search(struct corpus *corpus, struct slice query, size_t top_k, int 
     if (!slice_trim(query).n || utf8_valid_prefix(query) < query.n)
         return fail_setup(e, "the query is empty, or is not UTF-8 text");
     TRY(corpus_refresh(corpus, e));
-    while (query.n > LONGEST_QUERY || (*query.p & 0xc0) == 0x80)
-        query = slice_from(query, query.n > LONGEST_QUERY ? query.n - LONGEST_QUERY : 1);
+    query = end_of(slice_trim(query), LONGEST_QUERY);
     const struct contents *c = &corpus->contents;
     size_t count = c->index.chunk_count;
     SCOPED(buf_free) struct buf words = { 0 };
@@ -171,11 +179,14 @@ void corpus_add_caveats(const struct corpus *corpus, struct buf *out)
     if (unread > MOST_NAMED)
         buf_printf(out, " and %zu more", unread - MOST_NAMED);
     buf_add_text(out, unread ? ".\n" : "");
-    if (corpus->embedder.engine.worker.pid)
+    buf_add_text(out, c->index.chunk_count ? "" : "The corpus holds no text.\n");
+    if (corpus->embedder.engine.worker.pid || !c->index.chunk_count)
         return;
     if (c->making.embedding_model)
         buf_printf(out, "Searched by words alone: the embedding model %s is gone or has changed.\n",
                    c->making.embedding_model);
+    else if (c->making.words_by_choice)
+        buf_add_text(out, "Searched by words alone: the corpus was made without an embedder.\n");
     else
         buf_printf(out,
                    "Searched by words alone: there is no embedding model. Pull %s, and add the "

@@ -27,6 +27,13 @@ struct embed {
     struct buf vectors;
 };
 
+static struct slice text_of(yyjson_val *value)
+{
+    return yyjson_is_str(value)
+               ? (struct slice){ (const uint8_t *)yyjson_get_str(value), yyjson_get_len(value) }
+               : slice_of("");
+}
+
 static struct slice prefix_of(const struct embed *em, const char *kind, char out[256])
 {
     SCOPED(free_scoped) char *key = text_format("tacet.embedding.%s_prefix", kind ? kind : "no");
@@ -69,7 +76,7 @@ static bool on_count(struct embed *em, yyjson_val *request, struct node reply, s
     tokenize(em, slice_of(""), slice_of(""), &tokens);
     size_t frame = tokens_count(&tokens);
     yyjson_arr_foreach (yyjson_obj_get(request, "texts"), i, n, text) {
-        tokenize(em, slice_of(""), slice_of(yyjson_get_str(text)), &tokens);
+        tokenize(em, slice_of(""), text_of(text), &tokens);
         put_int(counts, NULL, (int64_t)(tokens_count(&tokens) - frame));
     }
     return true;
@@ -140,7 +147,7 @@ static bool on_embed(struct embed *em, yyjson_val *request, struct node reply, s
     llama_set_n_threads(em->loaded.context, threads, threads);
     buf_truncate(&em->vectors, 0);
     yyjson_arr_foreach (texts, i, n, text) {
-        tokenize(em, prefix, slice_of(yyjson_get_str(text)), &tokens);
+        tokenize(em, prefix, text_of(text), &tokens);
         size_t together = (size_t)em->batch.n_tokens + tokens_count(&tokens);
         if (together > SHARED_BATCH || together > em->loaded.window ||
             em->sequences == MOST_IN_BATCH)
@@ -150,7 +157,7 @@ static bool on_embed(struct embed *em, yyjson_val *request, struct node reply, s
     }
     if (slice_equal(json_slice(request, "kind"), slice_of("query")))
         put_real(reply, "letters_per_token",
-                 letters_per_token(em, slice_of(yyjson_get_str(yyjson_arr_get_first(texts)))));
+                 letters_per_token(em, text_of(yyjson_arr_get_first(texts))));
     return run_batch(em, e);
 }
 

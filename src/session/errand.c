@@ -16,6 +16,7 @@ static bool store(struct errand *errand, bool done, struct err *e)
     if (!errand->ingested.changed || corpus_save(&errand->corpus, e))
         return done;
     errand->ingested.changed = false;
+    errand->ingested.files_read = errand->ingested.files_removed = 0;
     return fail_within(e, "the corpus was not changed");
 }
 
@@ -62,9 +63,9 @@ static void put_work(const struct errand *errand, const char *operation, struct 
 {
     const struct ingested *did = &errand->ingested;
     put_text(work, "operation", operation);
-    put_int(work, "files_read", did->changed ? did->files_read : 0);
+    put_int(work, "files_read", did->files_read);
     put_int(work, "files_unchanged", did->files_unchanged);
-    put_int(work, "files_removed", did->changed ? did->files_removed : 0);
+    put_int(work, "files_removed", did->files_removed);
     put_int(work, "chunks_embedded", did->chunks_embedded);
     put_int(work, "chunks_reused", did->chunks_reused);
     put_int(work, "embedding_us", did->embedding_us);
@@ -96,8 +97,8 @@ bool errand_end(struct errand *errand, const char *operation, const struct err *
     SCOPED(node_free) struct node facts = node_new(), record = node_new();
     bool was_there = corpus->object.vault || corpus->contents.body.n || corpus->wipes.workers;
     bool is_ready = contents_census(&corpus->contents).ingested || !failure;
-    /* After a failed save, what is in memory is not what is stored. */
-    bool is_known = errand->ingested.changed || !failure || !corpus->object.generation;
+    /* After a failed save, what is stored may not have been read back. */
+    bool is_known = corpus->contents.body.n || !corpus->object.generation;
     corpus_write_facts(corpus, facts);
     corpus_write_figures(corpus, errand->report);
     put_work(errand, operation, put_object(errand->report, "last_change"));

@@ -101,7 +101,7 @@ static bool fit(struct session *s, struct slice prompt, int wake, struct marker 
                                ? buf_slice(&transcript->turns[transcript->count - 1].prompt)
                                : slice_of("");
     TRY(!grounding_is_on(g) || grounding_retrieve(g, prompt, earlier, wake, e));
-    for (;; g->hits.count--) {
+    for (;; g->hits.count -= 1 + g->hits.count / 8) {
         grounding_compose(g, prompt, &s->current.prompt);
         bool fits = prepare(s, &markers[MARK_TOKENS], call, e);
         bool crowded = fits ? call->input_tokens > window - window / 8 &&
@@ -109,7 +109,8 @@ static bool fit(struct session *s, struct slice prompt, int wake, struct marker 
                             : e->kind == FAILED_SETUP;
         if (crowded && g->hits.count > 1)
             continue;
-        TRY(fits);
+        if (!fits)
+            return crowded && g->hits.count && fail_within(e, "with one passage of the documents");
         break;
     }
     if (g->hits.count)
