@@ -170,10 +170,24 @@ static void add_sign(struct slice sign, int32_t code, const uint8_t *const befor
         BUF_PUSH(words, word);
 }
 
+/* Turkish has a dotted and a dotless i in each case, and case folding pairs them wrongly for it. */
+static void join_turkish_letters(struct buf *folded)
+{
+    size_t kept = 0;
+    for (struct slice rest = buf_slice(folded); rest.n;) {
+        bool dotless = slice_starts(rest, slice_of("\u0131"));
+        bool dotted = slice_starts(rest, slice_of("i\u0307"));
+        folded->p[kept++] = dotless ? 'i' : *rest.p;
+        rest = slice_from(rest, dotted ? 3 : dotless ? 2 : 1);
+    }
+    buf_truncate(folded, kept);
+}
+
 static void read_unicode(struct analyzer *a, struct slice run, struct buf *words)
 {
     SCOPED(buf_free) struct buf folded = { 0 };
     add_mapped(&folded, run, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+    join_turkish_letters(&folded);
     struct slice rest = buf_slice(&folded), word = { rest.p, 0 };
     for (const uint8_t *before[2] = { 0 }; rest.n;) {
         int32_t code;

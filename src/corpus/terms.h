@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 
 /* Stored with an index, which is made again if it differs. Raise it when any term would change. */
-enum { TERMS_VERSION = 1, MOST_TERMS = 12 };
+enum { TERMS_VERSION = 2, MOST_TERMS = 12 };
 
 /* A word gives its stem, and looser forms that stand in for a stemmer in other languages. Where
  * there are no spaces, a character gives itself and the pair that it ends. */
