@@ -6,5 +6,5 @@
 
 /* Appends a struct chunk for each. With its heading, a chunk fits the window of `embedder`, by its
  * own tokenizer. With NULL, tokens are estimated. */
-MUST bool chunker_cut(const struct file *file, struct embedder *embedder, struct buf *chunks,
-                      struct err *e);
+MUST bool chunker_cut(const struct file *file, struct embedder *embedder, int wake,
+                      struct buf *chunks, struct err *e);

@@ -52,11 +52,6 @@ static void mark(struct ingested *out, struct slice text)
         marker_set(&out->markers.list[out->markers.list[0].n > 0], text);
 }
 
-static bool is_running(const struct run *run, struct err *e)
-{
-    return !fd_is_readable(run->plan->wake) || fail_interrupted(e);
-}
-
 static void show(const struct run *run, const char *label, uint64_t done, uint64_t total)
 {
     if (run->plan->progress)
@@ -161,7 +156,7 @@ static bool list_arrivals(struct run *run, struct buf *sources, struct err *e)
         struct arrival a = { c, .earlier = contents_file(&run->corpus->contents, c->path) };
         struct source source = { c->path, c->upload.p ? NULL : c->path, c->upload };
         show(run, "Looking", i, count);
-        TRY(is_running(run, e));
+        TRY(!fd_is_readable(run->plan->wake) || fail_interrupted(e));
         if (c->problem) {
             BUF_PUSH(&hopeless, a);
             continue;
@@ -198,11 +193,10 @@ static void on_reading(void *context, uint64_t done, uint64_t total)
     show(context, "Reading", done, total);
 }
 
-static bool on_step(void *context, uint64_t bytes, struct err *e)
+static void on_indexing(void *context, uint64_t bytes)
 {
-    struct run *run = context;
+    const struct run *run = context;
     show(run, "Indexing", bytes, run->text_bytes);
-    return is_running(run, e);
 }
 
 static bool read_documents(struct run *run, struct err *e)
@@ -248,7 +242,8 @@ static bool make_vectors(struct run *run, struct err *e)
                    *end = first + BUF_COUNT(&run->arrivals, struct arrival);
     for (const struct arrival *a = first; a < end; a++)
         run->text_bytes += a->packed.n ? ((const struct file_head *)a->packed.p)->text_bytes : 0;
-    struct vectoring v = { run->model.id ? &corpus->embedder : NULL, on_step, .context = run };
+    struct vectoring v = { run->model.id ? &corpus->embedder : NULL, run->plan->wake, on_indexing,
+                           .context = run };
     bool going = true;
     for (struct arrival *a = first; a < end && going; a++) {
         SCOPED(buf_free) struct buf bare = a->packed;

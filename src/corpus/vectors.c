@@ -1,5 +1,6 @@
 #include "corpus/vectors.h"
 
+#include "base/file.h"
 #include "base/stamp.h"
 #include "corpus/chunker.h"
 
@@ -76,8 +77,11 @@ static bool embed_chunks(struct vectoring *v, const struct file *file, const str
             continue;
         }
         batch.chunks[batch.count++] = i;
-        TRY(batch.count < BATCH || (embed_batch(v, &batch, chunks, vectors, e) &&
-                                    v->step(v->context, v->bytes + chunks[i].text.start, e)));
+        if (batch.count < BATCH)
+            continue;
+        TRY((!fd_is_readable(v->wake) || fail_interrupted(e)) &&
+            embed_batch(v, &batch, chunks, vectors, e));
+        v->progress(v->context, v->bytes + chunks[i].text.start);
     }
     return embed_batch(v, &batch, chunks, vectors, e);
 }
@@ -86,7 +90,8 @@ bool vectors_add(struct vectoring *v, const struct file *file, const struct file
                  struct buf *out, struct err *e)
 {
     SCOPED(buf_free) struct buf chunks = { 0 };
-    TRY(v->step(v->context, v->bytes, e) && chunker_cut(file, v->embedder, &chunks, e));
+    v->progress(v->context, v->bytes);
+    TRY(chunker_cut(file, v->embedder, v->wake, &chunks, e));
     struct file whole = *file;
     whole.head.chunk_count = (uint32_t)BUF_COUNT(&chunks, struct chunk);
     whole.head.dimensions = v->embedder ? (uint32_t)v->embedder->dimensions : 0;

@@ -6,8 +6,8 @@
 
 struct vectoring {
     struct embedder *embedder; /* NULL for chunks alone */
-    /* Called between batches, with the bytes of text done so far. A failure stops the work. */
-    bool (*step)(void *context, uint64_t bytes, struct err *e);
+    int wake;
+    void (*progress)(void *context, uint64_t bytes); /* of text, done so far */
     void *context;
     uint64_t bytes;
     int64_t embedded, reused, us;
