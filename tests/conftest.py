@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+import corpora
 import toy_model
 from harness import BUILD, DEPS, NOBODY, SANITIZED, Tacet
 
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
+TEST_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2:Q8_0"
 
 
 def pytest_runtest_setup(item):
@@ -45,15 +47,37 @@ def ordinary(public):
     return Tacet(home, user=NOBODY)
 
 
-@pytest.fixture(scope="session")
-def model(public):
-    """The path of a real chat model, which the program itself pulls once and keeps in .deps."""
+def pulled(name, path):
+    """Copies to `path` a real model, which the program itself pulls once and keeps in .deps."""
     cache = Tacet(DEPS / "test-models")
-    cache.ok("model", "pull", TEST_MODEL, timeout=900)
-    path = public / "SmolLM2-135M-Instruct.gguf"
-    shutil.copyfile(cache.json("model", "list")["models"][0]["model_path"], path)
+    cache.ok("model", "pull", name, timeout=900)
+    (found,) = (m for m in cache.json("model", "list")["models"] if m["name"] == name)
+    shutil.copyfile(found["model_path"], path)
     path.chmod(0o644)
     return path
+
+
+@pytest.fixture(scope="session")
+def model(public):
+    return pulled(TEST_MODEL, public / "SmolLM2-135M-Instruct.gguf")
+
+
+@pytest.fixture(scope="session")
+def embedder(public):
+    return pulled(TEST_EMBEDDER, public / "minilm.gguf")
+
+
+@pytest.fixture
+def hybrid(tacet, embedder):
+    """`tacet`, with an embedding model whose id is minilm."""
+    tacet.ok("model", "add", embedder)
+    return tacet
+
+
+@pytest.fixture
+def papers(public):
+    """A folder with the files of corpora.PAPERS."""
+    return corpora.write(Path(tempfile.mkdtemp(dir=public)) / "papers", corpora.PAPERS)
 
 
 @pytest.fixture(scope="session")

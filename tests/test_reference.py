@@ -9,6 +9,8 @@ import gguf
 import numpy as np
 import pytest
 
+import corpora
+import vault_reader
 from bench import peers
 from harness import DEPS, Tacet
 from test_fidelity import PASSAGE, PROMPTS, framed, logits
@@ -168,6 +170,24 @@ def test_embedder_vectors(pull, repository, quantization, least):
     cosine = (ours * original.encode(texts, normalize_embeddings=True)).sum(axis=1).min()
     print(f"\n{repository}:{quantization}: lowest cosine {cosine:.6f}")
     assert cosine > least
+
+
+@pytest.mark.parametrize("repository", EMBEDDERS)
+def test_a_corpus_holds_the_publishers_vectors(tacet, pull, tmp_path, repository):
+    """After our kernels, the weights in Q8_0 and the vectors in bytes."""
+    from sentence_transformers import SentenceTransformer
+
+    tacet.ok("model", "add", pull(f"{repository}:Q8_0"))
+    folder = corpora.write(tmp_path / "texts", TEXTS | {"passage": PASSAGE})
+    id = corpora.add(tacet, "texts", folder).id
+    chunks = [chunk for file in vault_reader.corpus(tacet.home, id)[1] for chunk in file.chunks]
+    texts = [EMBEDDERS[repository][1] + corpora.passage(chunk) for chunk in chunks]
+    original = SentenceTransformer(published(repository), device="cpu")
+    ours = np.array([chunk.vector for chunk in chunks])
+    ours /= np.linalg.norm(ours, axis=1, keepdims=True)
+    cosines = (ours * original.encode(texts, normalize_embeddings=True)).sum(axis=1)
+    print(f"\n{repository}: lowest cosine {cosines.min():.5f}, mean {cosines.mean():.5f}")
+    assert len(chunks) > len(TEXTS) and cosines.min() > 0.998
 
 
 def trained_tokenizer(kind):

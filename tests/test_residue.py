@@ -1,4 +1,4 @@
-"""What is left of a prompt in a guest's physical RAM and on its swap disk: make test-residue."""
+"""What is left of a prompt or a document in a guest's RAM and swap disk: make test-residue."""
 
 import os
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ pytestmark = [pytest.mark.residue, pytest.mark.unsanitized]
 SUPERUSER = 0
 RUN = f"{BUILD}/bin/tacet run --model $TOY"
 ENDLESS = f"{BUILD}/bin/tacet run --model $ENDLESS"
+ASK = f"{RUN} --config /embedding.toml 'Who is the witness?' --corpus"
+ADD = f"{BUILD}/bin/tacet corpus add --config /embedding.toml papers /planted/prompt"
 COMPLETION = f"{DEPS}/llama/bin/llama-completion -m $TOY -f /dev/stdin -no-cnv -n 8 -c 256 -t 1"
 KEEPERS = [f"{owner}-keeper-{n}" for owner in ("controller", "engine") for n in (1, 2)]
 CTRL_C = "INT controller"
@@ -25,6 +27,7 @@ class Case:
     signals: tuple = ()  # "SIGNAL role", each sent in turn once the answer has begun
     status: int = 0
     says: str = "privacy verified"  # on standard error
+    cites: str = ""  # on standard output
     users: tuple = (SUPERUSER, NOBODY)
     swap: str = ""  # The job's memory.swap.max. With it there is swap, and the job is pushed out.
     leaves: str = ""  # A control must leave a copy there: "RAM" or "swap".
@@ -32,6 +35,11 @@ class Case:
 
 def interrupted(*first, **options):
     return Case(ENDLESS, (*first, CTRL_C), 130, **options)
+
+
+def grounded(command, source):
+    """The secret is in the document alone. Its own page, the planted one, is not counted."""
+    return Case(command, cites=source, users=(NOBODY,))
 
 
 CASES = {
@@ -42,6 +50,11 @@ CASES = {
     "run": Case(RUN),
     "air-gapped": Case(f"{RUN} --mode air-gapped", users=(NOBODY,)),
     "ctrl-c": interrupted(),
+    # The planted page is the document's own page cache, which is not counted.
+    "document-by-grep": Case("/usr/bin/grep -c witness /planted/prompt", says="", leaves="RAM"),
+    "grounded": grounded(f"{ASK} /planted/prompt </dev/null", "[1] prompt"),
+    "grounded-piped": grounded(f"{ASK} /dev/stdin", "[1] piped-"),
+    "grounded-stored": grounded(f'/bin/sh -c "{ADD} && {ASK} papers" </dev/null', "[1] prompt"),
     "kill-controller": Case(ENDLESS, ("KILL controller",), 137, says=""),
     "kill-engine": Case(ENDLESS, ("KILL engine",), 1, says="privacy partial"),
     **{f"kill-{keeper}": interrupted(f"KILL {keeper}") for keeper in KEEPERS},
@@ -61,12 +74,14 @@ CASES = {
 
 
 @pytest.fixture(scope="module")
-def guest(tmp_path_factory, public, toy, endless):
+def guest(tmp_path_factory, public, toy, endless, embedder):
     shares = [BUILD / "bin", DEPS / "llama", public, os.environ.get("LLAMA_PREFIX")]
     guest = Guest(tmp_path_factory.mktemp("guest"), [share for share in shares if share])
     try:
         guest.boot()
         guest.ok(f"TOY={toy} ENDLESS={endless}")
+        settings = f'embedding_model = "e"\\n[[models]]\\nid = "e"\\nmodel_path = "{embedder}"'
+        guest.ok(f"printf '{settings}' >/embedding.toml")
         # Read by no job, the libraries stay cached when one is pushed out.
         guest.ok(f"echo hello | TACET_HOME=/warm {RUN}")
         yield guest
@@ -102,4 +117,7 @@ def test_copies_left(guest, case, user):
     print(dict(copies) or "0 copies")
     said = guest.ok("cat /err")
     assert (status, case.says in said) == (case.status, True), said
+    if case.cites:
+        answer = guest.ok("cat /out")
+        assert case.cites in answer and "words alone" not in answer, answer
     assert copies[case.leaves, "text"] if case.leaves else not copies
