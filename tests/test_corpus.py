@@ -195,6 +195,14 @@ def test_names_with_odd_bytes_stay_inert(tacet, tmp_path):
     assert "[1] odd/a b [2J \ufffd.txt" in tacet.ok("corpus", "query", NAME, "herons").stdout
 
 
+def test_a_logs_colour_codes_are_not_part_of_its_words(tacet):
+    add(
+        tacet, NAME, "/dev/stdin", input="The build \x1b[1;31mfailed\x1b[0m\x1b[K at [2m] past nine"
+    )
+    (hit,) = tacet.json("corpus", "query", NAME, "failed")["results"]
+    assert hit["text"] == "The build failed at [2m] past nine"
+
+
 @pytest.mark.parametrize("who", ["tacet", "ordinary"])
 def test_each_piped_document_is_a_file_of_its_own(who, request):
     tacet = request.getfixturevalue(who)
@@ -278,7 +286,6 @@ def test_states(tacet, papers):
         *["building", "ingestion_failed"] * 2,
         "building",
         "ready",
-        "cleanup_pending",
         "cleanup_succeeded",
     ]
 

@@ -102,6 +102,16 @@ static void put_plain(struct buf *out, int32_t code)
         prose_put(out, parts[i]);
 }
 
+/* After an escape: the rest of a terminal's colour code, as saved logs have. */
+static void skip_colour(struct slice *text)
+{
+    size_t n = 1;
+    while (n < text->n && within(text->p[n], '0', ';'))
+        n++;
+    if (n < text->n && text->p[0] == '[' && (text->p[n] == 'm' || text->p[n] == 'K'))
+        *text = slice_from(*text, n + 1);
+}
+
 /* Moves one line to `line`, and returns how many line breaks its end is worth. */
 static int take_tidy_line(struct slice *text, struct buf *line)
 {
@@ -121,6 +131,8 @@ static int take_tidy_line(struct slice *text, struct buf *line)
             breaks = 2;
         else if (within(code, '\n', '\r') || code == 0x85 || code == 0x2028)
             breaks = 1;
+        else if (code == '\x1b')
+            skip_colour(text);
         else if (!is_invisible(code))
             put_plain(line, code);
         composed &= code < FIRST_COMBINING;
