@@ -14,6 +14,7 @@ from corpora import NAME, add, ask, write
 from test_models_tokens import PUBLISHED
 
 HAN = "\u3040-\u30ff\u3400-\u9fff"
+WORDS = "the of harbour Dr. 3.14 anticonstitutionally naïve ½ x_y end. Why? 🦉 [SEP]"
 # For each language: passages, each with a question that inflects or spells its words otherwise.
 LANGUAGES = {
     "japanese": {
@@ -85,7 +86,7 @@ def random_document(r):
     def run(pieces, most, glue=""):
         return glue.join(r.choices(pieces, k=r.randint(1, most)))
 
-    words = "the of harbour Dr. 3.14 anticonstitutionally naïve ½ x_y end. Why? 🦉 [SEP]".split()
+    words = WORDS.split()
     kinds = [
         lambda: run(words, 400, " "),
         lambda: run([*words, "\n", "\t", "  "], 200, " "),

@@ -22,14 +22,21 @@ def body_of(tacet, id):
     return path
 
 
-def rewrite_body(tacet, id, change):
-    """Seals a changed body, of under 1 MiB, with the corpus's own key."""
-    key = vault_reader.object_keys(tacet.home, vault_reader.master_key(tacet.home), id)[2]
-    data = change(vault_reader.body(tacet.home, id)) + b"\x80"
-    sealed = secret.Aead(key).encrypt(data + bytes(-len(data) % 256), struct.pack("<Q", 8))
+def keys_of(tacet, id):
+    """The log's and the body's."""
+    return vault_reader.object_keys(tacet.home, vault_reader.master_key(tacet.home), id)[1:]
+
+
+def seal(path, key, record):
+    padded = record + b"\x80" + bytes(-(len(record) + 1) % 256)
+    sealed = secret.Aead(key).encrypt(padded, struct.pack("<Q", 8))
     text, tag = sealed.ciphertext[:-16], sealed.ciphertext[-16:]
     head = struct.pack("<II24s16s", len(text), len(text) ^ 0xFFFFFFFF, sealed.nonce, tag)
-    body_of(tacet, id).write_bytes(b"tacetV1\n" + head + text)
+    path.write_bytes(b"tacetV1\n" + head + text)
+
+
+def rewrite_body(tacet, id, change):
+    seal(body_of(tacet, id), keys_of(tacet, id)[1], change(vault_reader.body(tacet.home, id)))
 
 
 def test_no_file_holds_text_or_names_in_clear(hybrid, toy, papers):
@@ -59,9 +66,8 @@ def test_a_removed_file_is_gone_from_the_stored_bytes(hybrid, papers):
     with body_of(hybrid, id).open("rb") as still_open:
         hybrid.ok("corpus", "remove", NAME, "wrenfield-lease.md")
         assert set(still_open.read()) == {0}
-    key = vault_reader.object_keys(hybrid.home, vault_reader.master_key(hybrid.home), id)[2]
     with pytest.raises(nacl.exceptions.CryptoError):
-        next(vault_reader.records(old, key))
+        next(vault_reader.records(old, keys_of(hybrid, id)[1]))
 
     (papers / "wrenfield-lease.md").unlink()
     never_had_it = add(hybrid, "other", papers).id
@@ -207,6 +213,12 @@ def first_file(data):
     return 24 + struct.unpack_from("<Q", data, 8)[0]
 
 
+def without_vector(data, file):
+    """For a file of one page and one chunk."""
+    vector = file + 72 + 12 + 28
+    return put(data[:vector], file + 20, 0) + data[vector + 384 :]
+
+
 @pytest.mark.parametrize(
     "change, message",
     [
@@ -221,6 +233,22 @@ def test_a_body_that_makes_no_sense_is_refused(tacet, papers, change, message):
     rewrite_body(tacet, id, change)
     tacet.fails(1, f"the corpus does not open: {message}", "corpus", "query", NAME, "apple")
     tacet.ok("corpus", "cleanup", NAME)
+
+
+def test_vectors_of_another_width_are_refused(hybrid, papers):
+    id = add(hybrid, NAME, papers / "garden.txt").id
+    rewrite_body(hybrid, id, lambda data: without_vector(data, first_file(data)))
+    hybrid.fails(1, "is not the one that made the corpus", "corpus", "query", NAME, "apple")
+
+
+def test_two_of_one_name_need_an_id(tacet, papers):
+    """The HTTP API can make such a pair."""
+    add(tacet, NAME, papers)
+    id = add(tacet, "other", papers).id
+    seal(vaults.log_of(tacet, id), keys_of(tacet, id)[0], NAME.encode())
+    tacet.fails(2, "several corpora have that name", "corpus", "cleanup", NAME)
+    tacet.ok("corpus", "cleanup", id)
+    assert ask(tacet, NAME, "ferry") == [["minutes.pdf"]]
 
 
 def test_a_damaged_body_is_named_and_kept(tacet, papers):

@@ -42,8 +42,8 @@ struct file {
     const int8_t *vectors;
 };
 
-/* Copies the parts into `out`, which is sized exactly. */
-void file_pack(const struct file *parts, struct buf *out);
+/* Copies its parts into `out`, which is sized exactly. */
+void file_pack(const struct file *f, struct buf *out);
 /* Takes a file from the front of `in`, which must be aligned for uint32_t. */
 MUST bool file_take(struct slice *in, struct file *out, struct err *e);
 struct slice file_text(const struct file *file, struct range range);

@@ -112,7 +112,7 @@ bool corpus_search(struct corpus *corpus, struct slice query, size_t top_k, int 
     for (size_t f = 0, i = 0; f < c->file_count; f++) {
         for (size_t n = 0; n < c->files[f].head.chunk_count; n++, i++) {
             bool near = nearness[i] >= enough_meaning && trust > 0;
-            if (near || matches.covered[i] > 0 || (matches.score[i] > 0 && !trust))
+            if (near || matches.covered[i] > 0 || (matches.score[i] > 0 && trust <= 0))
                 offer(out, top_k,
                       (struct hit){ &c->files[f], &c->files[f].chunks[n],
                                     matches.score[i] * per_word + nearness[i] * per_meaning,
