@@ -76,7 +76,7 @@ void grounding_compose(const struct grounding *g, struct slice prompt, struct bu
     }
     /* Told outright to say when they lack the answer, a small model says so whatever they hold. */
     if (g->hits.count)
-        buf_add_text(out, "Based only on the passages, answer this question, if they mention it: ");
+        buf_add_text(out, "Based only on the passages, answer this question: ");
     buf_add(out, prompt);
 }
 
