@@ -88,7 +88,7 @@ def test_a_small_corpus_is_shown_whole_when_nothing_matches(run, papers):
     assert [hit["page_number"] for hit in reply["sources"]] == [1, 2]
     assert reply["source_notes"][0] == f"{NOTHING}, so the model was shown all of them."
     assert "words alone" in reply["source_notes"][1]
-    reply = run(papers / "minutes.pdf", "Summarise this", "--ctx", 384)
+    reply = run(papers / "minutes.pdf", "Summarise this", "--ctx", prompt_size(reply))
     assert len(reply["sources"]) == 1 and "shown the start of them" in reply["source_notes"][0]
     reply = run(papers / "minutes.pdf", "Summarise this", "--top-k", 1)
     assert not reply["sources"] and not reply["report"]["retrieval"]["context_injected"]
