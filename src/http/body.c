@@ -3,18 +3,20 @@
 #include "os/machine.h"
 
 enum { FORM_BUFFER = 64 << 10, MOST_PARTS = 100000, TRUSTED_AFTER = 16 << 20 };
-static const size_t form_limit = (size_t)4 << 30;
-
-static bool too_large(struct exchange *x, size_t limit, const char *why, struct err *e)
-{
-    x->request.status = MHD_HTTP_CONTENT_TOO_LARGE;
-    return fail_setup(e, "the request is larger than %s, %s", size_text(limit).text, why);
-}
 
 static bool check_size(struct exchange *x, size_t bytes, struct err *e)
 {
-    size_t limit = x->request.route->body == BODY_FORM ? form_limit : JSON_BODY_LIMIT;
-    return bytes <= limit || too_large(x, limit, "which is the limit", e);
+    if (bytes <= x->limit)
+        return true;
+    x->request.status = MHD_HTTP_CONTENT_TOO_LARGE;
+    return fail_setup(e, "the request is larger than the limit of %s", size_text(x->limit).text);
+}
+
+/* A worker takes a copy, and the OOM killer would end the keepers too. */
+static size_t form_limit(void)
+{
+    size_t most = (size_t)4 << 30, room = machine_available_memory() / 3;
+    return room < most ? room : most;
 }
 
 /* The length of each part is all that is noted for now, since the body may still move. */
@@ -50,13 +52,10 @@ bool body_begin(struct exchange *x, struct MHD_Connection *connection, struct er
     const char *type =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_TYPE);
     x->announced = length ? strtoull(length, NULL, 10) : 0;
+    x->limit = x->request.route->body == BODY_FORM ? form_limit() : JSON_BODY_LIMIT;
     TRY(check_size(x, x->announced, e));
     if (x->request.route->body != BODY_FORM)
         return true;
-    /* A worker takes a copy, and the OOM killer would end the keepers too. */
-    size_t room = machine_available_memory() / 3;
-    if (x->announced > room)
-        return too_large(x, room, "a third of the free memory", e);
     if (type && !strncasecmp(type, MHD_HTTP_POST_ENCODING_MULTIPART_FORMDATA,
                              strlen(MHD_HTTP_POST_ENCODING_MULTIPART_FORMDATA)))
         x->form = MHD_create_post_processor(connection, FORM_BUFFER, on_form_data, x);

@@ -12,13 +12,15 @@ struct exchange {
     const struct listening *listening;
     int socket;
     bool is_chunked, is_counted, is_broken;
+    const char *allowed; /* the method that the path takes */
+    int64_t refused_at;  /* 0 unless it was */
 
-    size_t received, announced;
+    size_t received, announced, limit;
     struct buf body; /* the JSON, or the bytes of all the parts */
     yyjson_doc *doc;
     struct buf parts;
     struct MHD_PostProcessor *form;
-    struct err failure; /* of the body; its kind is 0 while there is none */
+    struct err failure;
 };
 
 /* Fails, with a status, unless the request is from the owner and not from a web page. */
@@ -30,5 +32,9 @@ MUST bool body_begin(struct exchange *x, struct MHD_Connection *connection, stru
 MUST bool body_add(struct exchange *x, struct slice bytes, struct err *e);
 MUST bool body_end(struct exchange *x, struct err *e);
 
-/* Ends a streamed reply. */
-void stream_end(struct exchange *x);
+/* Sends `request.reply`, with `failure` added unless `done`. */
+enum MHD_Result reply_whole(struct exchange *x, struct MHD_Connection *connection, const char *path,
+                            bool done);
+/* Sends `failure` at once, however much of the request is still to come. */
+void reply_refuse(struct exchange *x, const char *path);
+void reply_end_stream(struct exchange *x);

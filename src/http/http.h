@@ -22,7 +22,7 @@ struct request {
 
     /* The reply, unless it is streamed. After a failure the error is added to it. */
     struct node reply;
-    unsigned status; /* 0 for 200, or for the one that suits the failure */
+    unsigned status; /* of a failure; 0 for the one that suits it */
     bool is_streaming;
 };
 
@@ -46,6 +46,7 @@ struct listening {
     /* Called with 1 when a request with a body begins, and with -1 once it is wiped. */
     void (*count_request)(void *context, int change);
     struct MHD_Daemon *daemons[2];
+    _Atomic int strangers; /* the connections of other users */
 };
 
 /* Listens on 127.0.0.1, and on ::1 if there is one. Call http_stop() after a failure too. */

@@ -5,26 +5,15 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/stamp.h"
 #include "http/exchange.h"
 #include "os/guard.h"
 #include "os/interrupt.h"
 #include "os/peer.h"
 
-/* Above this size the library takes a connection's memory from the kernel, and would not wipe it.
- */
-enum { CONNECTION_MEMORY = 32768, MOST_CONNECTIONS = 1024, THREAD_STACK = 1 << 20 };
-
-unsigned http_status_of(const struct err *e)
-{
-    static const unsigned by_cause[] = { [CAUSE_UNKNOWN] = MHD_HTTP_NOT_FOUND,
-                                         [CAUSE_GONE] = MHD_HTTP_GONE,
-                                         [CAUSE_BUSY] = MHD_HTTP_CONFLICT };
-    if (e->cause != CAUSE_OTHER)
-        return by_cause[e->cause];
-    return e->kind == FAILED_SETUP         ? MHD_HTTP_BAD_REQUEST
-           : e->kind == FAILED_INTERRUPTED ? MHD_HTTP_SERVICE_UNAVAILABLE
-                                           : MHD_HTTP_INTERNAL_SERVER_ERROR;
-}
+/* The library takes a larger block from the kernel, and would not wipe it. */
+enum { CONNECTION_MEMORY = 32768 };
+enum { MOST_CONNECTIONS = 1024, MOST_STRANGERS = 256, THREAD_STACK = 1 << 20, DRAIN_US = 5000000 };
 
 static bool matches(const char *pattern, const char *path, char id[HTTP_ID_LIMIT])
 {
@@ -39,42 +28,16 @@ static bool matches(const char *pattern, const char *path, char id[HTTP_ID_LIMIT
 
 static bool find_route(struct exchange *x, const char *method, const char *path, struct err *e)
 {
-    const char *allowed = NULL;
     for (const struct route *r = x->listening->routes; r->path && !x->request.route; r++) {
         if (!matches(r->path, path, x->request.id))
             continue;
-        allowed = r->method;
+        x->allowed = r->method;
         x->request.route = strcmp(r->method, method) ? NULL : r;
     }
-    if (!x->request.route && allowed)
-        x->request.status = MHD_HTTP_METHOD_NOT_ALLOWED;
-    return x->request.route || (allowed ? fail(e, "this path takes %s", allowed)
-                                        : fail_unknown(e, "there is no such path"));
-}
-
-static enum MHD_Result respond(struct exchange *x, struct MHD_Connection *connection,
-                               const char *path, const struct err *failure)
-{
-    SCOPED(buf_free) struct buf text = { 0 };
-    unsigned status = x->request.status ? x->request.status
-                      : failure         ? http_status_of(failure)
-                                        : MHD_HTTP_OK;
-    if (failure)
-        x->listening->put_error(path, status, failure->text, x->request.reply);
-    node_write(x->request.reply, false, &text);
-    buf_add_text(&text, "\n");
-    struct MHD_Response *response =
-        must_have(MHD_create_response_from_buffer(text.n, text.p, MHD_RESPMEM_MUST_COPY));
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    if (status == MHD_HTTP_TOO_MANY_REQUESTS)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "5");
-    if (status == MHD_HTTP_UNAUTHORIZED)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
-    enum MHD_Result queued = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return queued;
+    if (!x->allowed)
+        return fail_unknown(e, "there is no such path");
+    x->request.status = x->request.route ? 0 : MHD_HTTP_METHOD_NOT_ALLOWED;
+    return x->request.route || fail(e, "this path takes %s", x->allowed);
 }
 
 static void wipe(struct exchange *x)
@@ -114,6 +77,14 @@ static bool run(struct exchange *x, struct err *e)
     return body_end(x, e) && x->request.route->run(&x->request, e);
 }
 
+static void refuse(struct exchange *x, const char *path)
+{
+    http_forget(&x->request);
+    reply_refuse(x, path);
+    wipe(x);
+    x->refused_at = monotonic_us();
+}
+
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
                                   const char *data, size_t *size, void **state)
@@ -125,27 +96,28 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *x = (struct exchange){ { listening->context, .wake = -1, .reply = node_new() },
                                 listening,
                                 .is_chunked = strcmp(version, MHD_HTTP_VERSION_1_0) != 0 };
-        return begin(x, connection, method, path, &x->failure)
-                   ? MHD_YES
-                   : respond(x, connection, path, &x->failure);
-    }
-    if (*size) {
-        /* The library takes no reply in the middle of a body, so the rest of a bad one is dropped.
-         */
-        if (!x->failure.kind &&
-            !body_add(x, (struct slice){ (const uint8_t *)data, *size }, &x->failure))
-            http_forget(&x->request);
-        explicit_bzero((char *)data, *size);
-        *size = 0;
+        if (!begin(x, connection, method, path, &x->failure))
+            refuse(x, path);
         return MHD_YES;
     }
-    bool done = !x->failure.kind && run(x, &x->failure);
+    if (*size) {
+        if (!x->refused_at &&
+            !body_add(x, (struct slice){ (const uint8_t *)data, *size }, &x->failure))
+            refuse(x, path);
+        explicit_bzero((char *)data, *size);
+        *size = 0;
+        /* Most clients read no reply until they have sent all of the body. */
+        return !x->refused_at || monotonic_us() - x->refused_at < DRAIN_US ? MHD_YES : MHD_NO;
+    }
+    if (x->refused_at)
+        return MHD_NO;
+    bool done = run(x, &x->failure);
     enum MHD_Result result =
-        x->request.is_streaming ? MHD_NO : respond(x, connection, path, done ? NULL : &x->failure);
+        x->request.is_streaming ? MHD_NO : reply_whole(x, connection, path, done);
     wipe(x);
     scrub_stack();
     if (x->request.is_streaming)
-        stream_end(x);
+        reply_end_stream(x);
     return result;
 }
 
@@ -162,10 +134,16 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 static void on_connection(void *context, struct MHD_Connection *connection, void **is_own_user,
                           enum MHD_ConnectionNotificationCode code)
 {
-    if (code != MHD_CONNECTION_NOTIFY_STARTED)
+    struct listening *listening = context;
+    if (code != MHD_CONNECTION_NOTIFY_STARTED) {
+        listening->strangers -= !*is_own_user;
         return;
+    }
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     *is_own_user = peer_is_own_user(socket) ? context : NULL;
+    /* Or another user could hold every connection, and shut the owner out. */
+    if (!*is_own_user && ++listening->strangers > MOST_STRANGERS)
+        shutdown(socket, SHUT_RDWR);
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 }
 

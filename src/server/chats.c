@@ -22,14 +22,11 @@ struct chat {
 
 static struct chat *find(struct server *s, const char *id, struct err *e)
 {
-    struct chat *found = NULL;
-    size_t matches = 0;
     for (struct chat *c = s->chats; c; c = c->next)
-        if (!c->is_ending && !strncasecmp(c->hosted.id.text, id, strlen(id)))
-            found = c, matches++;
-    if (matches != 1)
-        fail_unknown(e, "no open chat has that id");
-    return matches == 1 ? found : NULL;
+        if (!c->is_ending && !strcasecmp(c->hosted.id.text, id))
+            return c;
+    fail_unknown(e, "no open chat has that id; if it has ended, /api/reports has its report");
+    return NULL;
 }
 
 static void chat_free(struct chat *c)
@@ -67,7 +64,8 @@ bool route_chat_start(struct request *r, struct err *e)
     *c = (struct chat){ .cancel = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
     if (!(c->cancel >= 0 || fail_errno(e, "cannot start a chat")) ||
         !hosted_read_order(r, &c->hosted, &order, NULL, e) ||
-        !hosted_start(r, &c->hosted, &order, e)) {
+        !hosted_start(r, &c->hosted, &order, e) ||
+        !(!fd_is_readable(r->wake) || fail_interrupted(e))) {
         SCOPED(json_free) yyjson_doc *report = NULL;
         (void)!hosted_conclude(r, &c->hosted, false, &report, e);
         chat_free(c);
@@ -195,7 +193,7 @@ bool route_chat_message(struct request *r, struct err *e)
     TRY(schema_read(fields, r->json, &prompt, e));
     struct chat *c = begin_turn(r, e);
     TRY(c);
-    bool done = events_ask(r, &c->hosted, prompt, e),
+    bool done = hosted_check_shelf(&c->hosted, e) && events_ask(r, &c->hosted, prompt, e),
          was_stopped = !done && e->kind == FAILED_INTERRUPTED;
     /* Whoever ends the chat next must find no copy here. */
     http_forget(r);
@@ -216,7 +214,7 @@ static bool should_stay(struct server *s, struct chat *c, struct err *e)
         return fail(e, "the chat was idle for %d seconds", (int)s->config->chat_idle_seconds);
     c->in_use = true;
     server_unlock(&s);
-    bool stays = session_check(c->hosted.session, e);
+    bool stays = hosted_check_shelf(&c->hosted, e) && session_check(c->hosted.session, e);
     server_lock(s);
     c->in_use = false;
     pthread_cond_broadcast(&s->changed);

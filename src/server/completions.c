@@ -93,6 +93,22 @@ static bool read_stops(yyjson_val *stop, struct messages *out, struct err *e)
     return true;
 }
 
+/* Open WebUI offers its own tools with every message, unasked, and its clock is among them.
+ * Its user expects an answer, where any other client that offers tools expects calls. */
+static bool check_tools(yyjson_val *body, struct err *e)
+{
+    yyjson_val *tools = yyjson_obj_get(body, "tools");
+    bool is_empty =
+        !tools || yyjson_is_null(tools) || (yyjson_is_arr(tools) && !yyjson_arr_size(tools));
+    size_t i, n;
+    yyjson_val *tool;
+    yyjson_arr_foreach (tools, i, n, tool)
+        if (yyjson_equals_str(yyjson_ptr_get(tool, "/function/name"), "get_current_timestamp"))
+            return true;
+    return is_empty || yyjson_equals_str(yyjson_obj_get(body, "tool_choice"), "none") ||
+           openai_refuse("tools", e);
+}
+
 static struct node new_object(const struct completion *c)
 {
     struct node object = node_new();
@@ -147,9 +163,13 @@ static bool converse(struct completion *c, struct err *e)
     SCOPED(messages_free) struct messages m = { 0 };
     TRY(hosted_choose_model(r, &c->hosted, json_text(r->json, "model"), e));
     c->settings = c->hosted.model.settings;
+    /* The config's limits are for chats whose history is kept here. This client chooses its own. */
+    c->settings.chat_context_token_budget = default_settings.chat_context_token_budget;
+    c->settings.chat_context_turn_limit = default_settings.chat_context_turn_limit;
     TRY(openai_read(r->json, completion_fields,
-                    (const char *[]){ "messages", "stop", "stream_options", NULL }, c, &kept, e) &&
-        read_messages(yyjson_obj_get(r->json, "messages"), &m, e) &&
+                    (const char *[]){ "messages", "stop", "stream_options", "tools", NULL }, c,
+                    &kept, e) &&
+        check_tools(r->json, e) && read_messages(yyjson_obj_get(r->json, "messages"), &m, e) &&
         read_stops(yyjson_obj_get(r->json, "stop"), &m, e));
     c->wants_usage = json_bool(yyjson_obj_get(r->json, "stream_options"), "include_usage");
     c->settings.max_tokens =
@@ -182,8 +202,7 @@ bool route_openai_completions(struct request *r, struct err *e)
     SCOPED(hosted_free) struct hosted ended = c.hosted;
     TRY(r->is_streaming);
     SCOPED(node_free)
-    struct node last = c.stream && done ? new_object(&c) : node_new(),
-                totals = new_object(&c);
+    struct node last = c.stream && done ? new_object(&c) : node_new(), totals = new_object(&c);
     struct node privacy = put_object(last, "tacet");
     put_text(privacy, "session_id", ended.id.text);
     put_text(privacy, "verdict", json_text(yyjson_doc_get_root(report), "verdict"));

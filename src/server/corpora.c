@@ -106,6 +106,8 @@ bool route_corpus_create(struct request *r, struct err *e)
     /* A caller that is told of a failure has no use for half a corpus. */
     if (!done && errand.corpus.object.vault)
         (void)!retention_cleanup(s->vault, id, REASON_EPHEMERAL, &later);
+    else if (!done)
+        (void)!shelf_cleanup(s, id, REASON_EPHEMERAL, &(int64_t){ 0 }, &later);
     shelf_keep_report(s, id, errand.report);
     shelf_list(s, id, rows);
     TRY(!errand.corpus.object.vault || corpus_list(s->vault, id, rows, done ? e : &later));
@@ -126,10 +128,15 @@ bool route_corpus_report(struct request *r, struct err *e)
     struct server *s = r->context;
     SCOPED(node_free) struct node report = { 0 };
     struct uuid id;
-    TRY(shelf_find(s, r->id, &id) ? shelf_report(s, id.text, &report, e)
-                                  : corpus_report(s->config, s->vault, r->id, &report, e));
-    put_members(r->reply, report);
-    return true;
+    /* It opens the corpus, which the scan of a session that is ending may find. */
+    company_count(&s->company, 1);
+    bool done = shelf_find(s, r->id, &id) ? shelf_report(s, id.text, &report, e)
+                                          : corpus_report(s->config, s->vault, r->id, &report, e);
+    scrub_stack();
+    company_count(&s->company, -1);
+    if (done)
+        put_members(r->reply, report);
+    return done;
 }
 
 struct question {

@@ -1,5 +1,4 @@
 /* OpenAI's embeddings: each request has an engine of its own, which is wiped. */
-
 #include "base/file.h"
 #include "server/engines.h"
 #include "server/openai.h"
@@ -61,7 +60,7 @@ static void put_vectors(const struct embedding *made, size_t width, bool as_base
     }
 }
 
-static bool embed(struct request *r, struct errand *errand, struct err *e)
+static bool embed(struct request *r, struct errand *errand, bool *has_engine, struct err *e)
 {
     SCOPED(json_free) yyjson_doc *kept = NULL;
     SCOPED(buf_free) struct buf inputs = { 0 };
@@ -77,6 +76,7 @@ static bool embed(struct request *r, struct errand *errand, struct err *e)
     if (!model.id)
         return fail_unknown(e, "there is no embedding model; run: tacet model pull %s",
                             starter_embedder);
+    TRY(*has_engine = engines_acquire(r, e));
     TRY(embedder_start(embedder, &model, e) && embedder_await(embedder, r->wake, e));
     if (w.dimensions && (size_t)w.dimensions != embedder->dimensions)
         return fail_setup(e, "dimensions must be %zu, the model's own", embedder->dimensions);
@@ -107,8 +107,9 @@ bool route_openai_embeddings(struct request *r, struct err *e)
 {
     struct server *s = r->context;
     SCOPED(errand_free) struct errand errand = { 0 };
-    TRY(engines_acquire(r, e));
+    bool has_engine = false;
     errand_init(&errand, s->config, s->vault);
     errand.company = &s->company;
-    return routes_finish_errand(r, &errand, "embeddings", embed(r, &errand, e), e);
+    bool done = embed(r, &errand, &has_engine, e);
+    return has_engine && routes_finish_errand(r, &errand, "embeddings", done, e);
 }

@@ -53,20 +53,28 @@ static int64_t stamp_of(const char *path)
                                    : status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
 }
 
+static bool is_alive(const struct engine *engine)
+{
+    return engine->worker.pid && !fd_is_readable(engine->worker.pidfd);
+}
+
+static void move(struct engine *from, struct engine *to)
+{
+    *to = *from;
+    sodium_memzero(from, sizeof *from);
+}
+
 bool engines_take_spare(struct server *server, const struct model *model, struct engine *out)
 {
     SCOPED(engine_release) struct engine taken = { 0 }; /* Released after the lock. */
     SCOPED(server_unlock) struct server *s = server_lock(server);
-    taken = s->spare;
-    sodium_memzero(&s->spare, sizeof s->spare);
-    bool suits = taken.worker.pid && !fd_is_readable(taken.worker.pidfd) &&
-                 !strcmp(s->spare_model.id, model->id) && s->spare_stamp == stamp_of(model->path);
+    move(&s->spare, &taken);
+    bool suits = is_alive(&taken) && !strcmp(s->spare_model.id, model->id) &&
+                 s->spare_stamp == stamp_of(model->path);
     model_free(&s->spare_model);
     s->spare_model.id = text_format("%s", model->id);
-    if (suits) {
-        *out = taken;
-        sodium_memzero(&taken, sizeof taken);
-    }
+    if (suits)
+        move(&taken, out);
     return suits;
 }
 
@@ -80,7 +88,10 @@ void engines_want_spare(struct server *server)
 /* For the caller to free; NULL if none is wanted. */
 static char *take_wish(struct server *server)
 {
+    SCOPED(engine_release) struct engine dead = { 0 }; /* Released after the lock. */
     SCOPED(server_unlock) struct server *s = server_lock(server);
+    if (!is_alive(&s->spare))
+        move(&s->spare, &dead);
     bool wanted = s->wants_spare && s->spare_model.id && !s->spare.worker.pid;
     s->wants_spare = false;
     return wanted ? text_format("%s", s->spare_model.id) : NULL;
@@ -100,7 +111,6 @@ void engines_refill(struct server *server)
     SCOPED(server_unlock) struct server *s = server_lock(server);
     if (strcmp(s->spare_model.id, id) != 0)
         return;
-    s->spare = started;
+    move(&started, &s->spare);
     s->spare_stamp = stamp;
-    sodium_memzero(&started, sizeof started);
 }

@@ -66,6 +66,7 @@ bool hosted_start(struct request *r, struct hosted *h, const struct order *order
         corpus_init(&corpus, s->config, s->vault);
         TRY(shelf_open(s, order->corpus_id, &corpus, e));
         h->corpus_id = corpus.id;
+        h->is_from_shelf = !corpus.object.vault;
         plan.corpus = &corpus;
     }
     TRY(engines_acquire(r, e));
@@ -77,7 +78,12 @@ bool hosted_start(struct request *r, struct hosted *h, const struct order *order
     bool started = session_start(&plan, r->wake, &h->session, e);
     h->model.settings.system = NULL;
     snprintf(h->id.text, sizeof h->id.text, "%s", session_id(h->session));
-    return started;
+    return started && hosted_check_shelf(h, e);
+}
+
+bool hosted_check_shelf(const struct hosted *h, struct err *e)
+{
+    return !h->is_from_shelf || shelf_check(h->server, h->corpus_id.text, e);
 }
 
 bool hosted_end(struct hosted *h, const struct err *failure, yyjson_doc **report, struct err *e)

@@ -20,7 +20,7 @@ struct hosted {
     struct session *session; /* NULL until there is one, and after its end */
     struct uuid id, corpus_id;
     enum mode mode;
-    bool persistent;
+    bool persistent, is_from_shelf;
 };
 
 /* Reads a Run body. `*prompt` is required, unless `prompt` is NULL, when there may be none. */
@@ -29,10 +29,11 @@ MUST bool hosted_read_order(struct request *request, struct hosted *h, struct or
 /* Sets `model`, whose settings may then be changed. */
 MUST bool hosted_choose_model(struct request *request, struct hosted *h, const char *id,
                               struct err *e);
-/* Waits for an engine and starts. If `session` is set afterwards it must be ended, even on failure.
- */
+/* Waits for an engine and starts. A `session` that is set must be ended, even after a failure. */
 MUST bool hosted_start(struct request *request, struct hosted *h, const struct order *order,
                        struct err *e);
+/* Fails if the session has a copy of a corpus in memory that has ended since. */
+MUST bool hosted_check_shelf(const struct hosted *h, struct err *e);
 /* As session_end(). With no session it does nothing. */
 MUST bool hosted_end(struct hosted *h, const struct err *failure, yyjson_doc **report,
                      struct err *e);

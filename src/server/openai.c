@@ -20,7 +20,6 @@ static const struct {
     { "logprobs", "[false]" },
     { "top_logprobs", "[0]" },
     { "logit_bias", "[{}]" },
-    { "tools", "[[]]" },
     { "functions", "[[]]" },
     { "tool_choice", "[\"none\",\"auto\"]" },
     { "function_call", "[\"none\",\"auto\"]" },
@@ -52,6 +51,12 @@ static bool is_passed_over(yyjson_val *key, yyjson_val *value, const char *const
     return yyjson_is_null(value);
 }
 
+bool openai_refuse(const char *parameter, struct err *e)
+{
+    return fail_setup(e, "the parameter '%.80s' is not supported, and would change the answer",
+                      parameter);
+}
+
 bool openai_read(yyjson_val *body, const struct field *fields, const char *const *loose,
                  void *target, yyjson_doc **kept, struct err *e)
 {
@@ -62,9 +67,7 @@ bool openai_read(yyjson_val *body, const struct field *fields, const char *const
         if (is_passed_over(key, value, loose))
             continue;
         if (!schema_has(fields, yyjson_get_str(key)))
-            return fail_setup(e,
-                              "the parameter '%.80s' is not supported, and would change the answer",
-                              yyjson_get_str(key));
+            return openai_refuse(yyjson_get_str(key), e);
         if (yyjson_is_ctn(value))
             return fail_setup(e, "%s must not be a list or an object", yyjson_get_str(key));
         put_copy(honoured, yyjson_get_str(key), value);

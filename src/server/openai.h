@@ -9,4 +9,6 @@
  * NULL. */
 MUST bool openai_read(yyjson_val *body, const struct field *fields, const char *const *loose,
                       void *target, yyjson_doc **kept, struct err *e);
+/* Returns false. */
+bool openai_refuse(const char *parameter, struct err *e);
 void openai_put_error(unsigned status, const char *message, struct node reply);

@@ -24,25 +24,31 @@ static void add_crypted(struct buf *out, const struct buf *in, const struct hash
 static struct shelved *find(const struct server *s, const char *id)
 {
     struct shelved *item = s->shelf;
-    while (item && strcmp(item->life.id.text, id) != 0)
+    while (item && strcasecmp(item->life.id.text, id) != 0)
         item = item->next;
     return item;
 }
 
-bool shelf_find(struct server *server, const char *prefix, struct uuid *id)
+bool shelf_find(struct server *server, const char *wanted, struct uuid *id)
 {
     SCOPED(server_unlock) struct server *s = server_lock(server);
-    size_t matches = 0;
-    for (const struct shelved *item = s->shelf; item; item = item->next)
-        if (!strncasecmp(item->life.id.text, prefix, strlen(prefix)))
-            *id = item->life.id, matches++;
-    return matches == 1;
+    const struct shelved *item = find(s, wanted);
+    if (item)
+        *id = item->life.id;
+    return item;
 }
 
 static bool find_usable(const struct server *s, const char *id, struct shelved **out, struct err *e)
 {
     *out = find(s, id);
     return *out ? lifecycle_is_usable(&(*out)->life, e) : fail_unknown(e, "no corpus has that id");
+}
+
+bool shelf_check(struct server *server, const char *id, struct err *e)
+{
+    SCOPED(server_unlock) struct server *s = server_lock(server);
+    struct shelved *item;
+    return find_usable(s, id, &item, e) || fail_gone(e, "its corpus was cleaned up");
 }
 
 static bool unseal(struct server *server, const char *id, struct buf *name, struct buf *body,

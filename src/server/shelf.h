@@ -4,12 +4,13 @@
 
 #include "server/server.h"
 
-/* Puts in `corpus`, which is initialised, the one with this id or prefix, from here or the vault.
- */
+/* Puts in `corpus`, which is initialised, the one from here, or else the one from the vault. */
 MUST bool shelf_open(struct server *server, const char *id_or_name, struct corpus *corpus,
                      struct err *e);
-/* Sets `*id` if just one here has this id or prefix. */
-bool shelf_find(struct server *server, const char *prefix, struct uuid *id);
+/* Sets `*id` if `wanted` is the id of one here, in any letter case. */
+bool shelf_find(struct server *server, const char *wanted, struct uuid *id);
+/* Fails once it has expired or been cleaned up. */
+MUST bool shelf_check(struct server *server, const char *id, struct err *e);
 void shelf_put(struct server *server, const struct corpus *corpus);
 /* `report` must hold no content. */
 void shelf_keep_report(struct server *server, const char *id, struct node report);

@@ -5,7 +5,7 @@
 #include "os/machine.h"
 #include "os/wiping_heap.h"
 
-enum { EXIT_MS = 10000, CLEAR_MS = 120000 };
+enum { EXIT_MS = 10000, CLEAR_MS = 120000, ARRIVAL_US = 100000 };
 
 const char *const marker_kind_names[] = { "prompt_text", "answer_text", "token_ids",
                                           "document_text" };
@@ -84,32 +84,50 @@ void ending_wipe_engine(struct engine *engine, const struct markers *markers,
 }
 
 /* As after `export Q=...; echo "$Q" | tacet run`. The copy that the shell has is out of reach. */
-static bool wipe_from_environment(const struct marker *marker)
+static bool find_in_environment(const struct marker *marker, bool wipe)
 {
     bool found = false;
     for (char **entry = environ; *entry; entry++) {
         char *value = strchrnul(*entry, '=');
         struct slice text = slice_of(value);
-        if (marker_is_in(marker, text)) {
+        if (!marker_is_in(marker, text))
+            continue;
+        if (wipe)
             explicit_bzero(value + 1, text.n - 1);
-            found = true;
-        }
+        found = true;
     }
     return found;
+}
+
+/* Says whether text was found that nobody else can have brought. */
+static bool scan_after(const struct markers *markers, const struct company *company,
+                       struct ending *out)
+{
+    int64_t departures = company ? company->departures : 0;
+    out->controller_after = company_scan(company, markers);
+    out->had_company = company && (company->present > 1 || company->departures != departures);
+    return scan_total(&out->controller_after) && !out->had_company;
 }
 
 void ending_check_controller(struct markers *markers, const struct company *company,
                              struct ending *out)
 {
     for (size_t i = 0; i < markers->count; i++) {
-        out->marked[i] = markers->list[i].n > 0;
-        out->in_environment |= wipe_from_environment(&markers->list[i]);
+        struct marker *marker = &markers->list[i];
+        out->marked[i] = marker->n > 0;
+        bool is_there = find_in_environment(marker, !company);
+        out->in_environment |= is_there;
+        /* A server goes on needing its variables, and had them before any request came. */
+        if (is_there && company)
+            sodium_memzero(marker, sizeof *marker);
     }
     scrub_registers();
     scrub_stack();
-    int64_t departures = company ? company->departures : 0;
-    out->controller_after = company_scan(company, markers);
-    out->had_company = company && (company->present > 1 || company->departures != departures);
+    /* A request is read a moment before it is counted. */
+    if (scan_after(markers, company, out) && company) {
+        usleep(ARRIVAL_US);
+        scan_after(markers, company, out);
+    }
     out->controller_bytes_wiped = wiping_heap_bytes();
     sodium_memzero(markers, sizeof *markers);
     scrub_stack();
