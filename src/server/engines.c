@@ -10,9 +10,11 @@ enum { LONGEST_QUEUE = 64, TOO_MANY_REQUESTS = 429 };
 static bool wait_in_queue(struct server *s, struct request *r, struct err *e)
 {
     int64_t until = monotonic_us() + s->config->queue_seconds * 1000000;
-    while (*BUF_ITEMS(&s->queue, struct request *) != r || s->engines >= s->config->max_engines) {
-        if (fd_is_readable(r->wake))
-            return fail_interrupted(e);
+    while (!fd_is_readable(r->wake)) {
+        if (*BUF_ITEMS(&s->queue, struct request *) == r && s->engines < s->config->max_engines) {
+            s->engines++;
+            return true;
+        }
         if (monotonic_us() >= until || BUF_COUNT(&s->queue, struct request *) > LONGEST_QUEUE + 1) {
             r->status = TOO_MANY_REQUESTS;
             return fail_busy(e, "all %d engines are in use; end a chat, or try again soon",
@@ -20,8 +22,7 @@ static bool wait_in_queue(struct server *s, struct request *r, struct err *e)
         }
         server_wait(s);
     }
-    s->engines++;
-    return true;
+    return fail_interrupted(e);
 }
 
 bool engines_acquire(struct request *r, struct err *e)

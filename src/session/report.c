@@ -95,19 +95,20 @@ static void put_steps(struct node runtime, struct node operations, const struct 
         const char *name;
         bool expected, observed;
         const char *details;
+        bool is_unsure;
     } steps[] = {
         { "gpu_clear", ending->gpu.used,
           ending->gpu.cleared && ending->gpu.bytes_cleared == ending->gpu.bytes_read_back_zero,
-          "KV and compute buffers on the GPU cleared and read back" },
+          "KV and compute buffers on the GPU cleared and read back", false },
         { "engine_wipe", ending->started, ending->keeper_bytes > 0,
-          "every page that the engine wrote to zeroed by a keeper" },
+          "every page that the engine wrote to zeroed by a keeper", false },
         { "engine_read_back", ending->started, evidence_reads_zero(&ending->engine),
-          "those pages read back as zero by the controller" },
+          "those pages read back as zero by the controller", false },
         { "engine_release", ending->started, ending->released,
-          "the zeroed pages returned to the kernel" },
+          "the zeroed pages returned to the kernel", false },
         { "controller_wipe", true,
           ending->controller_after.complete && !scan_total(&ending->controller_after),
-          "the controller's copies zeroed, and its memory searched" },
+          "the controller's copies zeroed, and its memory searched", ending->had_company },
     };
     struct node expected = put_array(runtime, "cleanup_steps_expected");
     struct node observed = put_array(runtime, "cleanup_steps_observed");
@@ -119,7 +120,10 @@ static void put_steps(struct node runtime, struct node operations, const struct 
             put_text(observed, NULL, steps[i].name);
         struct node operation = put_object(operations, NULL);
         put_text(operation, "operation", steps[i].name);
-        put_text(operation, "status", steps[i].observed ? "successful" : "failed");
+        put_text(operation, "status",
+                 steps[i].observed    ? "successful"
+                 : steps[i].is_unsure ? "inconclusive"
+                                      : "failed");
         put_text(operation, "details", steps[i].details);
     }
 }
