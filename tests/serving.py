@@ -88,10 +88,12 @@ class Exchange:
     connection: http.client.HTTPConnection
     method: str
     path: str
+    received: http.client.HTTPResponse | None = None
 
-    @functools.cached_property
+    @property  # Until Python 3.12, a cached_property makes every thread wait for the slowest.
     def reply(self):
-        return self.connection.getresponse()
+        self.received = self.received or self.connection.getresponse()
+        return self.received
 
     def checked(self, value):
         for method, template in ROUTES:
@@ -122,7 +124,7 @@ class Exchange:
         return self
 
     def close(self):
-        if "reply" in vars(self):
+        if self.received:
             self.reply.close()
         self.connection.close()
 
@@ -137,7 +139,8 @@ class Server:
             shutil.copy(program, self.programs)
         self.tacet = Tacet(home, program=self.programs / "tacet")
         tables = (f'[[models]]\nid = "{id}"\nmodel_path = "{path}"' for id, path in models.items())
-        self.tacet.configure("\n".join([config, *tables]))
+        # With lookup, an endless answer could fill its window before a test had stopped it.
+        self.tacet.configure("\n".join(["prompt_lookup = false", config, *tables]))
         self.log = self.programs.with_name("stderr")
         with self.log.open("w") as log:
             self.process = self.tacet.start("serve", "--port", 0, env=env, stderr=log)

@@ -26,12 +26,15 @@ class Client:
         self.answer = "".join(SAYINGS[self.model])
         self.prompt = f"question number {number} ".ljust(30 + number % 200, "?")
 
-    def check(self, answer, succeeded, failure, tokens):
-        """Returns how it went."""
-        if succeeded:
-            assert (answer, tokens()) == (self.answer, FRAME + len(self.prompt))
-            return "answered"
-        assert self.answer.startswith(answer) and "tacet-engine" in failure
+    def check(self, answer, prompt_tokens):
+        assert (answer, prompt_tokens) == (self.answer, FRAME + len(self.prompt))
+        return "answered"
+
+    def check_events(self, events, report):
+        if events[-1]["success"]:
+            return self.check(text_of(events), report["session_profile"]["usage"]["input_tokens"])
+        assert self.answer.startswith(text_of(events))
+        assert "tacet-engine" in of_type(events, "error")[0]["message"]
         return "killed"
 
     def lost(self, exchange):
@@ -45,12 +48,7 @@ class Client:
         if self.lost(exchange):
             return "killed"
         events = list(exchange)
-        return self.check(
-            text_of(events),
-            events[-1]["success"],
-            str(of_type(events, "error")),
-            lambda: report_of(events)["session_profile"]["usage"]["input_tokens"],
-        )
+        return self.check_events(events, report_of(events))
 
     def completion(self):
         messages = [{"role": "user", "content": self.prompt}]
@@ -58,15 +56,17 @@ class Client:
         if self.lost(exchange):
             return "killed"
         reply = exchange.json()
-        answer = reply["choices"][0]["message"]["content"]
-        return self.check(answer, "error" not in reply, "", lambda: reply["usage"]["prompt_tokens"])
+        return self.check(
+            reply["choices"][0]["message"]["content"], reply["usage"]["prompt_tokens"]
+        )
 
     def chat(self):
         cancels = self.random.random() < 0.5
         start = self.server.post("/api/chat/start", model_id="endless" if cancels else self.model)
         if self.lost(start):
             return "killed"
-        path = f"/api/chat/{start.json()['session_id']}"
+        session = start.json()["session_id"]
+        path = f"/api/chat/{session}"
         turn = self.server.post(f"{path}/message/stream", prompt=self.prompt)
         if turn.reply.status != 200:
             assert turn.reply.status == 404 or self.lost(turn)
@@ -76,13 +76,12 @@ class Client:
         events = [] if cancels else list(turn)
         end = self.server.post(f"{path}/end")
         if end.reply.status == 404:
+            assert "tacet-engine" in str(self.server.report(session)["lifecycle"])
             return "killed"
-        usage = end.json()["report"]["session_profile"]["usage"]
         if cancels:
             assert not list(turn)[-1]["success"]
             return "cancelled"
-        failure = str(of_type(events, "error"))
-        return self.check(text_of(events), not failure, failure, lambda: usage["input_tokens"])
+        return self.check_events(events, end.json()["report"])
 
     def leave(self):
         exchange = self.server.post("/api/run/stream", prompt=self.prompt, model_id="endless")
@@ -128,7 +127,6 @@ def test_mixed_sessions_neither_cross_nor_leak(serve, tmp_path):
     descriptors_before = descriptors()
     outcomes = drive(range(WARM_UP, WARM_UP + SESSIONS))
     _, kib_after = settled(server)
-    print(outcomes, descriptors_before, descriptors(), kib_before, kib_after)
     assert set(outcomes) == {"answered", "killed", "cancelled", "left", "searched"}
     assert outcomes["answered"] > SESSIONS / 2
     wait_for(lambda: descriptors() <= descriptors_before)

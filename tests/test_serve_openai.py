@@ -102,7 +102,7 @@ def test_open_webuis_default_requests(server):
 def test_stops_and_lengths(server):
     for parameters, content, reason in [
         ({"stop": "del has"}, "The toy mo", "stop"),
-        ({"stop": ["never", "The", ""]}, "", "stop"),
+        ({"stop": ["", *"0123456789abcd".upper(), "The"]}, "", "stop"),
         ({"max_tokens": 2}, "The toy", "length"),
         ({"max_completion_tokens": 1}, "The", "length"),
     ]:
