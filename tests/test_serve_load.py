@@ -116,7 +116,8 @@ def settled(server):
 
 @needs_root
 def test_mixed_sessions_neither_cross_nor_leak(serve, tmp_path):
-    server = serve(**{k: toy_model.write(tmp_path / f"{k}.gguf", v) for k, v in SAYINGS.items()})
+    models = {k: toy_model.write(tmp_path / f"{k}.gguf", v) for k, v in SAYINGS.items()}
+    server = serve("threads = 1", **models)
 
     def drive(numbers):
         with ThreadPoolExecutor(CLIENTS) as pool:

@@ -12,10 +12,10 @@ static bool check_size(struct exchange *x, size_t bytes, struct err *e)
     return fail_setup(e, "the request is larger than the limit of %s", size_text(x->limit).text);
 }
 
-/* A worker takes a copy, and the OOM killer would end the keepers too. */
+/* Indexing text takes four times its size, and the OOM killer would end the keepers too. */
 static size_t form_limit(void)
 {
-    size_t most = (size_t)4 << 30, room = machine_available_memory() / 3;
+    size_t most = (size_t)4 << 30, room = machine_available_memory() / 5;
     return room < most ? room : most;
 }
 

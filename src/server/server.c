@@ -46,6 +46,7 @@ bool server_start(struct server *s, struct err *e)
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
     pthread_mutex_init(&s->lock, NULL);
+    pthread_mutex_init(&s->shelf_lock, NULL);
     pthread_cond_init(&s->changed, NULL);
     s->nudge = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     s->wants_spare = model_find(s->config, NULL, &s->spare_model, e);

@@ -18,7 +18,7 @@ struct server {
     struct company company;
     int nudge; /* an eventfd that wakes server_run() */
 
-    pthread_mutex_t lock; /* for all that follows */
+    pthread_mutex_t lock; /* for this group */
     pthread_cond_t changed;
     int64_t requests; /* with a body */
     int64_t engines;  /* in use */
@@ -28,6 +28,8 @@ struct server {
     int64_t spare_stamp;      /* of that file */
     bool wants_spare;
     struct chat *chats;
+
+    pthread_mutex_t shelf_lock; /* Opening a large corpus holds it for long. */
     struct shelved *shelf;
 };
 

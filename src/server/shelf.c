@@ -1,5 +1,7 @@
 #include "server/shelf.h"
 
+#include <sys/mman.h>
+
 #include "corpus/describe.h"
 #include "server/chats.h"
 
@@ -10,15 +12,53 @@ struct shelved {
     struct lifecycle life;
     struct node facts, report;
     struct hash key;
-    struct buf name, body;
+    struct slice name, body; /* sealed */
 };
 
-/* Encrypts or decrypts. `use` tells the name from the body. */
-static void add_crypted(struct buf *out, const struct buf *in, const struct hash *key, uint8_t use)
+enum use { USE_NAME, USE_BODY };
+
+static struct server *shelf_lock(struct server *server)
 {
-    crypto_stream_chacha20_xor(buf_room(out, in->n), buf_slice(in).p, in->n,
-                               (uint8_t[crypto_stream_chacha20_NONCEBYTES]){ use }, key->bytes);
-    buf_grew(out, in->n);
+    pthread_mutex_lock(&server->shelf_lock);
+    return server;
+}
+
+static void shelf_unlock(struct server **server)
+{
+    pthread_mutex_unlock(&(*server)->shelf_lock);
+}
+
+static void crypt_to(uint8_t *out, struct slice in, const struct hash *key, enum use use)
+{
+    crypto_stream_chacha20_xor(
+        out, in.p, in.n, (uint8_t[crypto_stream_chacha20_NONCEBYTES]){ (uint8_t)use }, key->bytes);
+}
+
+/* Scans pass over read-only pages. Otherwise a large corpus would slow the end of every session. */
+static struct slice seal(const struct buf *text, const struct hash *key, enum use use)
+{
+    uint8_t *pages =
+        mmap(NULL, text->n + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    crypt_to(must_have(pages == MAP_FAILED ? NULL : pages), buf_slice(text), key, use);
+    mprotect(pages, text->n + 1, PROT_READ);
+    return (struct slice){ pages, text->n };
+}
+
+static void add_unsealed(struct buf *out, struct slice sealed, const struct hash *key, enum use use)
+{
+    crypt_to(buf_room(out, sealed.n), sealed, key, use);
+    buf_grew(out, sealed.n);
+}
+
+/* Returns the number of bytes that were zeroed. */
+static size_t discard(struct slice *sealed)
+{
+    void *pages = (void *)sealed->p;
+    size_t zeroed = mprotect(pages, sealed->n + 1, PROT_READ | PROT_WRITE) == 0 ? sealed->n : 0;
+    sodium_memzero(pages, zeroed);
+    munmap(pages, sealed->n + 1);
+    *sealed = slice_of("");
+    return zeroed;
 }
 
 static struct shelved *find(const struct server *s, const char *id)
@@ -31,7 +71,7 @@ static struct shelved *find(const struct server *s, const char *id)
 
 bool shelf_find(struct server *server, const char *wanted, struct uuid *id)
 {
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     const struct shelved *item = find(s, wanted);
     if (item)
         *id = item->life.id;
@@ -46,7 +86,7 @@ static bool find_usable(const struct server *s, const char *id, struct shelved *
 
 bool shelf_check(struct server *server, const char *id, struct err *e)
 {
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     struct shelved *item;
     return find_usable(s, id, &item, e) || fail_gone(e, "its corpus was cleaned up");
 }
@@ -54,11 +94,11 @@ bool shelf_check(struct server *server, const char *id, struct err *e)
 static bool unseal(struct server *server, const char *id, struct buf *name, struct buf *body,
                    struct err *e)
 {
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     struct shelved *item;
     TRY(find_usable(s, id, &item, e));
-    add_crypted(name, &item->name, &item->key, 0);
-    add_crypted(body, &item->body, &item->key, 1);
+    add_unsealed(name, item->name, &item->key, USE_NAME);
+    add_unsealed(body, item->body, &item->key, USE_BODY);
     return true;
 }
 
@@ -82,16 +122,16 @@ void shelf_put(struct server *server, const struct corpus *corpus)
     item->life.created_at = item->life.updated_at;
     corpus_write_facts(corpus, item->facts);
     randombytes_buf(&item->key, sizeof item->key);
-    add_crypted(&item->name, &corpus->name, &item->key, 0);
-    add_crypted(&item->body, &corpus->contents.body, &item->key, 1);
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    item->name = seal(&corpus->name, &item->key, USE_NAME);
+    item->body = seal(&corpus->contents.body, &item->key, USE_BODY);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     item->next = s->shelf;
     s->shelf = item;
 }
 
 void shelf_keep_report(struct server *server, const char *id, struct node report)
 {
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     struct shelved *item = find(s, id);
     if (item)
         put_members(item->report, report);
@@ -100,7 +140,7 @@ void shelf_keep_report(struct server *server, const char *id, struct node report
 static void put_identity(const struct shelved *item, struct node out)
 {
     SCOPED(buf_free) struct buf name = { 0 };
-    add_crypted(&name, &item->name, &item->key, 0);
+    add_unsealed(&name, item->name, &item->key, USE_NAME);
     put_text(out, "corpus_id", item->life.id.text);
     put_text(out, "name", name.n ? buf_text(&name) : NULL);
     put_text(out, "created_at", timestamp_of(item->life.created_at).text);
@@ -109,7 +149,7 @@ static void put_identity(const struct shelved *item, struct node out)
 
 void shelf_list(struct server *server, const char *id_or_null, struct node rows)
 {
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     for (const struct shelved *item = s->shelf; item; item = item->next) {
         if (id_or_null && strcmp(id_or_null, item->life.id.text) != 0)
             continue;
@@ -126,7 +166,7 @@ bool shelf_report(struct server *server, const char *id, struct node *out, struc
     corpus_init(&corpus, server->config, server->vault);
     TRY(shelf_open(server, id, &corpus, e) || e->cause == CAUSE_GONE);
     corpus_add_problems(&corpus, &problems);
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     const struct shelved *item = find(s, id);
     if (!item)
         return fail_unknown(e, "no corpus has that id");
@@ -140,7 +180,7 @@ bool shelf_report(struct server *server, const char *id, struct node *out, struc
 bool shelf_retain(struct server *server, const char *id, const struct retention *retention,
                   struct node reply, struct err *e)
 {
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     struct shelved *item;
     TRY((find_usable(s, id, &item, e) || (item && !retention)) &&
         (!retention || lifecycle_retain(&item->life, *retention, e)));
@@ -152,7 +192,7 @@ bool shelf_retain(struct server *server, const char *id, const struct retention 
 static bool destroy(struct server *server, const char *id, enum cleanup_reason reason,
                     int64_t *ledger_seq, struct err *e)
 {
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     SCOPED(node_free) struct node record = node_new();
     struct shelved *item = find(s, id);
     if (!item)
@@ -162,10 +202,9 @@ static bool destroy(struct server *server, const char *id, enum cleanup_reason r
         lifecycle_move(l, STATE_CLEANUP_SUCCEEDED, "its key and ciphertext were wiped from memory");
         l->cleanup_requested_at = l->cleanup_completed_at = l->updated_at;
         l->reason = reason;
-        l->bytes_overwritten = (int64_t)(item->name.n + item->body.n + sizeof item->key);
+        l->bytes_overwritten =
+            (int64_t)(discard(&item->name) + discard(&item->body) + sizeof item->key);
         sodium_memzero(&item->key, sizeof item->key);
-        buf_free(&item->name);
-        buf_free(&item->body);
     }
     struct node erasure = put_object(item->report, "erasure");
     put_text(erasure, "verdict",
@@ -202,7 +241,7 @@ static void item_free(struct shelved *item)
 /* Also forgets the oldest of those that have ended. */
 static struct buf list_due(struct server *server, bool all, size_t most_ended)
 {
-    SCOPED(server_unlock) struct server *s = server_lock(server);
+    SCOPED(shelf_unlock) struct server *s = shelf_lock(server);
     struct buf ids = { 0 };
     size_t ended = 0;
     for (struct shelved **link = &s->shelf, *item; (item = *link);) {
