@@ -142,6 +142,8 @@ def test_an_oversized_request_is_refused_before_it_ends(server):
         client.sendall(HEAD + b"Transfer-Encoding: chunked\r\n\r\n")
         client.sendall((b"100000\r\n" + b" " * (1 << 20) + b"\r\n") * 33)
         assert reply_to(client).status == 413
+        with pytest.raises(ConnectionError):
+            wait_for(lambda: client.sendall(b"1\r\n \r\n"))
     assert "32 MiB" in server.post("/api/run", prompt="x" * (33 << 20)).error(413)
     assert "4.0 MiB" in server.post("/api/run", prompt="x" * (5 << 20)).error(400)
 
