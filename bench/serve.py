@@ -1,4 +1,4 @@
-"""`tacet serve` beside llama-server: the first token, the cost of privacy, and health under load."""
+"""`tacet serve` beside llama-server: first token, cost of privacy, and health under load."""
 
 import contextlib
 import http.client

@@ -134,9 +134,10 @@ class Server:
 
     def __init__(self, home, models, config="", env=None):
         self.programs = Path(home).with_name("programs")
-        self.programs.mkdir(exist_ok=True)
-        for program in BUILD.glob("bin/tacet*"):
-            shutil.copy(program, self.programs)
+        if not self.programs.exists():
+            self.programs.mkdir()
+            for program in BUILD.glob("bin/tacet*"):
+                shutil.copy(program, self.programs)
         self.tacet = Tacet(home, program=self.programs / "tacet")
         tables = (f'[[models]]\nid = "{id}"\nmodel_path = "{path}"' for id, path in models.items())
         # With lookup, an endless answer could fill its window before a test had stopped it.
@@ -208,7 +209,8 @@ class Server:
         return wait_for(lambda: (got := self.get(path)).reply.status == 200 and got.json())
 
     def records(self, kind):
-        lines = (self.tacet.home / "ledger/records.jsonl").read_text().split("\n")[:-1]
+        ledger = self.tacet.home / "ledger/records.jsonl"
+        lines = ledger.read_text().split("\n")[:-1] if ledger.exists() else []
         return [record for record in map(json.loads, lines) if record["type"] == kind]
 
 

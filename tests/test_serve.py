@@ -124,7 +124,7 @@ def test_a_killed_engine_is_an_error_with_a_report(server):
 
 def test_a_client_that_leaves_ends_its_session(server):
     whole = server.post("/api/run", prompt="hi", model_id="endless")
-    wait_for(lambda: (server.tacet.home / "ledger").exists() and server.records("snapshot"))
+    wait_for(lambda: server.records("snapshot"))
     whole.close()
     wait_for(lambda: server.records("session_ended"))
     assert server.records("observation")[0]["status"] == "cancelled"

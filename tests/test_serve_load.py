@@ -21,7 +21,7 @@ class Client:
     """One session. Its model decides its answer, and its number the length of its prompt."""
 
     def __init__(self, server, number):
-        self.server, self.random = server, random.Random(number)
+        self.server, self.number, self.random = server, number, random.Random(number)
         self.model = self.random.choice(list(SAYINGS))
         self.answer = "".join(SAYINGS[self.model])
         self.prompt = f"question number {number} ".ljust(30 + number % 200, "?")
@@ -98,7 +98,16 @@ class Client:
         self.server.post(f"{path}/cleanup").json()
         return "searched"
 
+    def kill_all(self):
+        exchange = self.server.post("/api/run/stream", prompt=self.prompt, model_id="endless")
+        if not self.lost(exchange):
+            kill(*self.server.engines())
+            assert "tacet-engine" in of_type(exchange, "error")[0]["message"]
+        return "killed"
+
     def __call__(self):
+        if self.number % 100 == 0:
+            return self.kill_all()
         if self.random.random() < 0.05 and (engines := self.server.engines()):
             kill(self.random.choice(engines))
         kinds = [self.run, self.completion, self.chat, self.leave, self.upload]

@@ -140,9 +140,10 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         return;
     }
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    *is_own_user = peer_is_own_user(socket) ? context : NULL;
+    bool is_own = peer_is_own_user(socket);
+    *is_own_user = is_own ? listening : NULL;
     /* Or another user could hold every connection, and shut the owner out. */
-    if (!*is_own_user && ++listening->strangers > MOST_STRANGERS)
+    if (!is_own && ++listening->strangers > MOST_STRANGERS)
         shutdown(socket, SHUT_RDWR);
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 }

@@ -176,6 +176,10 @@ static void end_turn(struct server *server, struct chat *c, const struct err *fa
 {
     bool is_usable =
         session_is_usable(c->hosted.session) && !(failure && failure->cause == CAUSE_GONE);
+    struct err death;
+    /* The engine may have died while a turn was being cancelled. */
+    if (!is_usable && !session_check(c->hosted.session, &death))
+        failure = &death;
     SCOPED(server_unlock) struct server *s = server_lock(server);
     c->turns = session_turns(c->hosted.session);
     c->grounded_turns = session_grounding(c->hosted.session)->turns;

@@ -201,7 +201,7 @@ static bool destroy(struct server *server, const char *id, enum cleanup_reason r
     if (l->state != STATE_CLEANUP_SUCCEEDED) {
         lifecycle_move(l, STATE_CLEANUP_SUCCEEDED, "its key and ciphertext were wiped from memory");
         l->cleanup_requested_at = l->cleanup_completed_at = l->updated_at;
-        l->reason = reason;
+        l->reason = (int)reason;
         l->bytes_overwritten =
             (int64_t)(discard(&item->name) + discard(&item->body) + sizeof item->key);
         sodium_memzero(&item->key, sizeof item->key);
@@ -271,5 +271,6 @@ void shelf_sweep(struct server *server, bool all)
 void shelf_free(struct server *server)
 {
     shelf_sweep(server, true);
-    SCOPED(buf_free) struct buf none = list_due(server, false, 0);
+    struct buf none = list_due(server, false, 0);
+    buf_free(&none);
 }
