@@ -10,9 +10,11 @@ enum { LONGEST_QUEUE = 64, TOO_MANY_REQUESTS = 429 };
 static bool wait_in_queue(struct server *s, struct request *r, struct err *e)
 {
     int64_t until = monotonic_us() + s->config->queue_seconds * 1000000;
-    while (*BUF_ITEMS(&s->queue, struct request *) != r || s->engines >= s->config->max_engines) {
-        if (fd_is_readable(r->wake))
-            return fail_interrupted(e);
+    while (!fd_is_readable(r->wake)) {
+        if (*BUF_ITEMS(&s->queue, struct request *) == r && s->engines < s->config->max_engines) {
+            s->engines++;
+            return true;
+        }
         if (monotonic_us() >= until || BUF_COUNT(&s->queue, struct request *) > LONGEST_QUEUE + 1) {
             r->status = TOO_MANY_REQUESTS;
             return fail_busy(e, "all %d engines are in use; end a chat, or try again soon",
@@ -20,8 +22,7 @@ static bool wait_in_queue(struct server *s, struct request *r, struct err *e)
         }
         server_wait(s);
     }
-    s->engines++;
-    return true;
+    return fail_interrupted(e);
 }
 
 bool engines_acquire(struct request *r, struct err *e)
@@ -53,20 +54,28 @@ static int64_t stamp_of(const char *path)
                                    : status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
 }
 
+static bool is_alive(const struct engine *engine)
+{
+    return engine->worker.pid && !fd_is_readable(engine->worker.pidfd);
+}
+
+static void move(struct engine *from, struct engine *to)
+{
+    *to = *from;
+    sodium_memzero(from, sizeof *from);
+}
+
 bool engines_take_spare(struct server *server, const struct model *model, struct engine *out)
 {
     SCOPED(engine_release) struct engine taken = { 0 }; /* Released after the lock. */
     SCOPED(server_unlock) struct server *s = server_lock(server);
-    taken = s->spare;
-    sodium_memzero(&s->spare, sizeof s->spare);
-    bool suits = taken.worker.pid && !fd_is_readable(taken.worker.pidfd) &&
-                 !strcmp(s->spare_model.id, model->id) && s->spare_stamp == stamp_of(model->path);
+    move(&s->spare, &taken);
+    bool suits = is_alive(&taken) && !strcmp(s->spare_model.id, model->id) &&
+                 s->spare_stamp == stamp_of(model->path);
     model_free(&s->spare_model);
     s->spare_model.id = text_format("%s", model->id);
-    if (suits) {
-        *out = taken;
-        sodium_memzero(&taken, sizeof taken);
-    }
+    if (suits)
+        move(&taken, out);
     return suits;
 }
 
@@ -80,7 +89,10 @@ void engines_want_spare(struct server *server)
 /* For the caller to free; NULL if none is wanted. */
 static char *take_wish(struct server *server)
 {
+    SCOPED(engine_release) struct engine dead = { 0 }; /* Released after the lock. */
     SCOPED(server_unlock) struct server *s = server_lock(server);
+    if (!is_alive(&s->spare))
+        move(&s->spare, &dead);
     bool wanted = s->wants_spare && s->spare_model.id && !s->spare.worker.pid;
     s->wants_spare = false;
     return wanted ? text_format("%s", s->spare_model.id) : NULL;
@@ -100,7 +112,6 @@ void engines_refill(struct server *server)
     SCOPED(server_unlock) struct server *s = server_lock(server);
     if (strcmp(s->spare_model.id, id) != 0)
         return;
-    s->spare = started;
+    move(&started, &s->spare);
     s->spare_stamp = stamp;
-    sodium_memzero(&started, sizeof started);
 }
