@@ -3,6 +3,7 @@ STARTER := HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0
 EMBEDDER := sentence-transformers/all-MiniLM-L6-v2
 QUESTION ?= What is the capital of France?
 PYTHON := .deps/venv/bin/python
+SUITE := $(PYTHON) -m pytest -n auto --maxprocesses 4 --dist loadfile
 JOBS := $(shell nproc)
 export LLAMA_PREFIX
 
@@ -27,12 +28,12 @@ run: all
 test:
 	@scripts/setup test
 	$(call build,build,,all checks)
-	$(PYTHON) -m pytest
+	$(SUITE)
 
 test-sanitized:
 	@scripts/setup test
 	$(call build,build/sanitized,-DTACET_SANITIZE=ON,all checks)
-	TACET_BUILD=build/sanitized $(PYTHON) -m pytest
+	TACET_BUILD=build/sanitized $(SUITE)
 
 test-residue test-reference: test-%:
 	@scripts/setup test $*
