@@ -13,7 +13,7 @@ from bench.common import DEPS, EMBEDDERS, ENVIRONMENT, TACET, heading, prose, pu
 
 CHUNKS = 100_000
 CHUNKS_IN_FILE = 100
-LARGE = "bench-large"  # Embedding it takes ten minutes, so it is kept between runs.
+LARGE = "bench-large"  # Embedding it takes minutes, so it is kept between runs.
 
 
 def our_rate(model: str, texts: list[str]) -> float:
@@ -85,7 +85,7 @@ def make_large(common: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for number in range(CHUNKS // CHUNKS_IN_FILE):
             sections = (
-                f"# Part {n}\n\n{made_up(chance, common, 140)}\n" for n in range(CHUNKS_IN_FILE)
+                f"# Part {n}\n\n{made_up(chance, common, 80)}\n" for n in range(CHUNKS_IN_FILE)
             )
             Path(folder, f"{number}.md").write_text("\n".join(sections))
         tacet("corpus", "add", LARGE, folder, "--embedder", EMBEDDERS[0])

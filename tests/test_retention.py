@@ -16,7 +16,7 @@ from vaults import PERSISTENT, SECRET, is_stored, keep, lifecycle, open_chat, pr
 
 ROW = """session_id started_at security_mode model_id model_name workspace report_path
 artifacts_detected cleanup_attempted cleanup_successful workspace_deleted report_available
-lifecycle"""
+lifecycle corpus_ids"""
 LIFECYCLE = """retention_policy retention_deadline cleanup_requested_at cleanup_completed_at
 cleanup_reason state_note updated_at"""
 OUTCOME = {"session_id", "message", "lifecycle_state", *LIFECYCLE.split()}

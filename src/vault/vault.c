@@ -33,13 +33,14 @@ bool vault_lock(const struct vault *vault, int *fd, struct err *e)
 {
     SCOPED(free_scoped) char *top = text_format("%s/vault", vault->state);
     SCOPED(free_scoped) char *path = text_format("%s/lock", top);
-    /* The objects' folder comes last, as the sign that the others are there. */
+    /* The objects' folder comes last, as the sign that there is a vault. A copy of one may have
+     * lost the folders that were empty. */
     static const enum place order[] = { PLACE_KEYS, PLACE_LIVE, PLACE_ENDED, PLACE_REPORTS,
                                         PLACE_OBJECTS };
     TRY((vault_exists(vault) || folder_make(top, e)) && file_lock(path, fd, e));
-    for (size_t i = vault_exists(vault) ? COUNT(order) : 0; i < COUNT(order); i++) {
+    for (size_t i = vault_exists(vault) ? 1 : 0; i < COUNT(order); i++) {
         SCOPED(free_scoped) char *folder = vault_path(vault, order[i], NULL);
-        TRY(folder_make(folder, e));
+        TRY(access(folder, F_OK) == 0 || folder_make(folder, e));
     }
     return true;
 }
