@@ -25,6 +25,7 @@ class Tacet:
         environment = {
             **os.environ,
             "TACET_HOME": str(self.home),
+            "PYTEST_CURRENT_TEST": "",  # It may quote the prompt, and ASan copies the environment.
             # LeakSanitizer needs ptrace, which a tracer in `prefix` would be holding.
             "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:detect_leaks={int(not prefix)}",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",

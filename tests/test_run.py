@@ -72,6 +72,7 @@ def test_a_prompt_as_people_save_it_is_the_same_prompt(tacet, toy):
     assert usage(tacet, toy, "two", input="one\n")["input_tokens"] == clean
 
 
+@pytest.mark.unsanitized
 def test_an_argument_or_a_variable_is_named_as_exposure(tacet, toy):
     def risk(*args, **options):
         report = tacet.json("run", "--model", toy, *args, **options)["report"]
@@ -149,6 +150,7 @@ def test_nullcontext_spellings(tacet, toy):
         assert tacet.ok(*args, input="hi").stdout == ANSWER + "\n"
 
 
+@pytest.mark.unsanitized
 def test_a_window_that_does_not_fit_in_memory_is_refused(tacet, model):
     tacet.fails(2, "try a smaller --ctx", "run", "--model", model, "--ctx", 16_000_000, input="hi")
 
