@@ -45,8 +45,9 @@ bench:
 	$(call build,build,,all checks)
 	$(PYTHON) -m bench $(ONLY)
 
-lint: all
-	@scripts/setup lint
+lint:
+	@scripts/setup test lint
+	$(call build,build,,all)
 	scripts/lint
 
 clean:
