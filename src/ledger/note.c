@@ -62,11 +62,6 @@ void note_key_write(const struct note_key *key, struct buf *out)
     write_key(key, key->bytes, out);
 }
 
-bool note_key_equal(const struct note_key *a, const struct note_key *b)
-{
-    return strcmp(a->name, b->name) == 0 && memcmp(a->bytes, b->bytes, KEY_BYTES) == 0;
-}
-
 void note_signer_new(struct note_signer *out)
 {
     struct note_key *key = &out->key;

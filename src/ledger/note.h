@@ -21,7 +21,6 @@ struct note_signer {
 /* NAME+ID+KEY. White space around it and a byte order mark are passed over. */
 MUST bool note_key_read(struct slice text, struct note_key *out, struct err *e);
 void note_key_write(const struct note_key *key, struct buf *out);
-bool note_key_equal(const struct note_key *a, const struct note_key *b);
 
 void note_signer_new(struct note_signer *out);
 /* PRIVATE+KEY+NAME+ID+SEED. */

@@ -88,7 +88,7 @@ bool engine_prepare(struct engine *engine, struct node request, struct call *cal
     SCOPED(buf_free) struct buf ids = { 0 };
     for (size_t i = 0; i < yyjson_arr_size(last) && ids.n < MARKER_MOST; i++) {
         int32_t id = yyjson_get_int(yyjson_arr_get(last, i));
-        buf_add(&ids, (struct slice){ (const uint8_t *)&id, sizeof id });
+        BUF_PUSH(&ids, id);
     }
     marker_set(tokens, buf_slice(&ids));
     return true;

@@ -29,7 +29,7 @@ void transcript_drop_oldest(struct transcript *transcript, size_t count)
 static void add_block(struct buf *blocks, const char *role, struct slice text)
 {
     struct block block = { role, "text", text };
-    buf_add(blocks, (struct slice){ (const uint8_t *)&block, sizeof block });
+    BUF_PUSH(blocks, block);
 }
 
 struct buf transcript_blocks(const struct transcript *transcript, struct slice prompt)

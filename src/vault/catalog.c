@@ -67,7 +67,7 @@ bool catalog_usable(struct vault *vault, enum object_kind kind, struct buf *ids,
     TRY(load(vault, kind, "", false, &all, e));
     for (const struct lifecycle *l = all.list; l < all.list + all.count; l++)
         if (lifecycle_is_usable(l, &(struct err){ 0 }))
-            buf_add(ids, (struct slice){ (const uint8_t *)&l->id, sizeof l->id });
+            BUF_PUSH(ids, l->id);
     return true;
 }
 

@@ -69,7 +69,7 @@ bool vault_ids(const struct vault *vault, enum place place, struct buf *ids, str
         if (n != sizeof id.text - 1 || strcmp(file->d_name + n, places[place].suffix) != 0)
             continue;
         memcpy(id.text, file->d_name, n);
-        buf_add(ids, (struct slice){ (const uint8_t *)&id, sizeof id });
+        BUF_PUSH(ids, id);
     }
     closedir(folder);
     return true;
