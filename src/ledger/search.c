@@ -5,7 +5,11 @@
 
 const char *record_subject(yyjson_val *record)
 {
-    return (const char *)json_slice(record, json_text(record, "session") ? "session" : "corpus").p;
+    static const char *const keys[] = { "session", "corpus", "task", "recording" };
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (json_text(record, keys[i]))
+            return json_text(record, keys[i]);
+    return "";
 }
 
 bool record_collect(void *context, yyjson_val *record, struct slice text, struct err *e)

@@ -19,7 +19,7 @@ MUST bool search_records(const struct records *records, const struct search *sea
  * or to 0. It looks back from there, so a near one is found at once. */
 MUST bool search_last(const struct records *records, const char *type, const char *id,
                       int64_t up_to, int64_t *seq, struct err *e);
-/* The id of the session or corpus that a record is about, or "". */
+/* The id of the session, corpus, task or recording that a record is about, or "". */
 const char *record_subject(yyjson_val *record);
 /* A `visit` that appends the seq, as an int64_t, to the struct buf in `context`. */
 bool record_collect(void *context, yyjson_val *record, struct slice text, struct err *e);

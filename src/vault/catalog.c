@@ -76,9 +76,11 @@ bool catalog_find(struct vault *vault, enum object_kind kind, const char *prefix
 {
     SCOPED(lifecycles_free) struct lifecycles all = { 0 };
     TRY(!*prefix || load(vault, kind, prefix, true, &all, e));
+    static const char *const listed_by[] = { "session list", "corpus list", "agent list",
+                                             "context recordings" };
     if (!all.count)
-        return fail_unknown(e, "no retained %s has that id; see 'tacet %s list'",
-                            object_kind_names[kind], object_kind_names[kind]);
+        return fail_unknown(e, "no retained %s has that id; see 'tacet %s'",
+                            object_kind_names[kind], listed_by[kind]);
     if (all.count > 1)
         return fail_setup(e, "several ids start like that; give more of it");
     struct lifecycle found = all.list[0];
@@ -115,7 +117,7 @@ static void put_row(const struct vault *vault, const struct lifecycle *l, struct
     size_t i, n;
     yyjson_val *key, *value;
     put_text(row, object_id_keys[l->kind], l->id.text);
-    put_text(row, l->kind == OBJECT_SESSION ? "started_at" : "created_at",
+    put_text(row, l->kind == OBJECT_CORPUS ? "created_at" : "started_at",
              timestamp_of(l->created_at).text);
     yyjson_obj_foreach (l->facts, i, n, key, value)
         put_copy(row, yyjson_get_str(key), value);

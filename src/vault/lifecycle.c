@@ -7,8 +7,8 @@
 
 enum { REGISTRY_FORMAT = 1, ENTRY_LIMIT = 1 << 20 };
 
-const char *const object_kind_names[] = { "session", "corpus", NULL };
-const char *const object_id_keys[] = { "session_id", "corpus_id", NULL };
+const char *const object_kind_names[] = { "session", "corpus", "task", "recording", NULL };
+const char *const object_id_keys[] = { "session_id", "corpus_id", "task_id", "recording_id", NULL };
 const char *const object_state_names[] = { "active",
                                            "abandoned_active",
                                            "completed_retained",

@@ -5,7 +5,7 @@
 #include "vault/vault.h"
 
 /* The names of all these are stored, so they never change. Each list ends with NULL. */
-enum object_kind { OBJECT_SESSION, OBJECT_CORPUS };
+enum object_kind { OBJECT_SESSION, OBJECT_CORPUS, OBJECT_TASK, OBJECT_RECORDING, OBJECT_KINDS };
 enum object_state {
     STATE_ACTIVE,
     STATE_ABANDONED_ACTIVE,

@@ -112,7 +112,7 @@ bool object_create(struct vault *vault, const struct object_plan *plan, struct o
     struct master master;
     *out = (struct object){ vault, .id = plan->id };
     randombytes_buf(&out->keys, sizeof out->keys);
-    lifecycle_move(&a.l, plan->kind == OBJECT_SESSION ? STATE_ACTIVE : STATE_BUILDING, NULL);
+    lifecycle_move(&a.l, plan->kind == OBJECT_CORPUS ? STATE_BUILDING : STATE_ACTIVE, NULL);
     a.l.created_at = a.l.updated_at;
     TRY(lifecycle_retain(&a.l, plan->retention, e) && vault_lock(vault, &a.lock, e) &&
         keys_master(vault, &master, e));
@@ -165,7 +165,7 @@ bool object_hold(struct object *o, struct object_notes notes, struct err *e)
     SCOPED(access_end) struct access a = { .lock = -1 };
     TRY(access_begin(o, &a, e) && take_hold(o, 0, e));
     a.l.held = true;
-    lifecycle_move(&a.l, a.l.kind == OBJECT_SESSION ? STATE_ACTIVE : STATE_BUILDING, NULL);
+    lifecycle_move(&a.l, a.l.kind == OBJECT_CORPUS ? STATE_BUILDING : STATE_ACTIVE, NULL);
     if (read_log(o, NULL, NULL, e) && commit(o, &a.l, notes, e) && store_report(o, notes, e))
         return true;
     let_go(o);

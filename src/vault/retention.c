@@ -101,9 +101,9 @@ static bool settle(const struct vault *vault, struct lifecycle *l, struct tally 
         tally->abandoned_active++;
         l->held = false;
         lifecycle_move(l,
-                       l->kind == OBJECT_SESSION ? STATE_ABANDONED_ACTIVE
-                       : found.has_body          ? STATE_READY
-                                                 : STATE_INGESTION_FAILED,
+                       l->kind != OBJECT_CORPUS ? STATE_ABANDONED_ACTIVE
+                       : found.has_body         ? STATE_READY
+                                                : STATE_INGESTION_FAILED,
                        "its process died before it had finished");
         return commit_with_report(vault, l, e);
     }

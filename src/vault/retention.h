@@ -10,7 +10,7 @@ struct tally {
 };
 
 struct tallies {
-    struct tally of[2]; /* by enum object_kind */
+    struct tally of[OBJECT_KINDS];
 };
 
 /* Cleans up what has expired, finishes interrupted cleanups, removes orphans, settles the objects
