@@ -35,6 +35,7 @@ tacet_folder(corpus tacet_model tacet_vault ${stemmer} m)
 tacet_folder(session tacet_corpus tacet_context)
 tacet_folder(http tacet_os PkgConfig::microhttpd)
 tacet_folder(server tacet_session tacet_http)
+include(cmake/web.cmake)
 tacet_folder(cli tacet_server PkgConfig::edit)
 
 tacet_folder(engine tacet_os llama m)

@@ -14,7 +14,7 @@ define build
 	@cmake --build $(1) -j $(JOBS) --target $(3)
 endef
 
-.PHONY: all run test test-sanitized test-residue test-reference bench lint clean
+.PHONY: all run test test-sanitized test-browser test-residue test-reference bench lint clean
 
 all:
 	$(call build,build,,all)
@@ -35,13 +35,13 @@ test-sanitized:
 	$(call build,build/sanitized,-DTACET_SANITIZE=ON,all checks)
 	TACET_BUILD=build/sanitized $(SUITE)
 
-test-residue test-reference: test-%:
+test-browser test-residue test-reference: test-%:
 	@scripts/setup test $*
 	$(call build,build,,all checks)
 	$(PYTHON) -m pytest -m $*
 
 bench:
-	@scripts/setup test bench
+	@scripts/setup test browser bench
 	$(call build,build,,all checks)
 	$(PYTHON) -m bench $(ONLY)
 

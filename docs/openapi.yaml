@@ -42,6 +42,66 @@ paths:
           description: An unsound model is listed, and is not selectable.
           content: {application/json: {schema: {$ref: "#/components/schemas/Models"}}}
         default: *error
+  /api/config:
+    get:
+      summary: The server's settings
+      responses:
+        "200":
+          description: "`problem` says why the file, as it is now, would not load."
+          content:
+            application/json:
+              schema:
+                required: [path, found, problem, state_folder, default_mode, max_engines, chat_idle_seconds]
+                properties: {path: *text, problem: {type: [string, "null"]}, state_folder: *text}
+        default: *error
+  /api/capabilities:
+    get:
+      summary: What this machine lets tacet promise
+      responses:
+        "200":
+          description: As a report's `platform_capability_matrix`.
+          content:
+            application/json:
+              schema:
+                required: [capabilities]
+                properties:
+                  capabilities:
+                    type: array
+                    items:
+                      required: [capability_id, current_status, evidence_level, claim_boundary]
+                      properties: {current_status: {enum: [active, not_present, missing]}, fix: *text}
+        default: *error
+  /api/validations:
+    get:
+      summary: The scorecards that are kept for each model, oldest first
+      responses:
+        "200":
+          description: "`problem` says why a model's history cannot be read."
+          content:
+            application/json:
+              schema:
+                required: [models]
+                properties:
+                  models:
+                    type: array
+                    items:
+                      required: [model_id, scorecards, history, problem]
+                      properties: {scorecards: {type: array, items: {$ref: "#/components/schemas/Scorecard"}}}
+        default: *error
+  /api/validations/stream:
+    post:
+      summary: Validate the wipe, while no other request has an engine
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties: {model_id: *text, rounds: {type: integer, minimum: 1, maximum: 1000, default: 3}}
+              additionalProperties: false
+      responses: &work
+        "200":
+          description: Steps, then a result or an error. The schema is that of each event's data.
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}
+        default: *error
 
   /api/run:
     post:
@@ -149,6 +209,19 @@ paths:
                 required: [sessions]
                 properties: {sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}}
         default: *error
+  /api/sessions/{id}/transcript:
+    parameters: *id
+    get:
+      summary: What a retained session holds
+      responses:
+        "200":
+          description: As `tacet session show --json`.
+          content:
+            application/json:
+              schema:
+                required: [session_id, model, system, turns]
+                properties: {session_id: *uuid, system: *text, turns: {$ref: "#/components/schemas/Turns"}}
+        default: *error
   /api/sessions/{id}/retention: &retention
     parameters: *id
     post:
@@ -197,6 +270,53 @@ paths:
           description: From the vault, else from the ledger.
           content: {application/json: {schema: *report}}
         default: *error
+  /api/receipts/{id}:
+    parameters: *id
+    get:
+      summary: Proof that a session has ended, or that something was destroyed
+      responses:
+        "200":
+          description: "`tacet log verify` checks `receipt`. `page` is for printing, after a deletion."
+          content:
+            application/json:
+              schema:
+                required: [receipt, page]
+                properties: {receipt: {type: object}, page: {type: [string, "null"]}}
+        default: *error
+  /api/ledger:
+    get:
+      summary: The ledger's size, latest checkpoint and public key, unchecked
+      responses:
+        "200":
+          description: The last two are null until something is signed.
+          content:
+            application/json:
+              schema:
+                required: [records, checkpoint_size, has_checkpoint_hook, checkpoint, public_key]
+                properties: {records: *count, checkpoint_size: *count, has_checkpoint_hook: *flag}
+        default: *error
+  /api/ledger/records:
+    post:
+      summary: A page of the records that match, oldest first and unchecked
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties:
+                type: *text
+                id: {type: string, description: The id that they are about; a unique prefix will do.}
+                offset: *count
+                limit: {type: integer, minimum: 0, maximum: 500, default: 100}
+              additionalProperties: false
+      responses:
+        "200":
+          description: A line that cannot be read has the type `unreadable`.
+          content:
+            application/json:
+              schema:
+                required: [total, records]
+                properties: {total: *count, records: {type: array, items: {required: [seq, type]}}}
+        default: *error
 
   /api/corpora:
     get:
@@ -212,7 +332,7 @@ paths:
         default: *error
     post:
       summary: Make a corpus from files and folders on the server's machine
-      requestBody:
+      requestBody: &by_path
         required: true
         content:
           application/json:
@@ -234,7 +354,7 @@ paths:
   /api/corpora/upload:
     post:
       summary: Make a corpus from uploads, which are never written to disk in clear
-      requestBody:
+      requestBody: &by_upload
         required: true
         content:
           multipart/form-data:
@@ -243,6 +363,28 @@ paths:
               required: [files]
               properties: {files: {type: array, items: {contentMediaType: application/octet-stream}}}
       responses: *ingested
+  /api/corpora/stream:
+    post: {summary: "As POST /api/corpora, with progress", requestBody: *by_path, responses: *work}
+  /api/corpora/upload/stream:
+    post: {summary: "As POST /api/corpora/upload, with progress", requestBody: *by_upload, responses: *work}
+  /api/corpora/{id}/files:
+    parameters: *id
+    get:
+      summary: The files of a corpus
+      responses:
+        "200":
+          description: As `tacet corpus list NAME --json`.
+          content:
+            application/json:
+              schema:
+                required: [files]
+                properties:
+                  files:
+                    type: array
+                    items:
+                      required: [source_path, chunk_count, status, note]
+                      properties: {status: {enum: [read, unsupported, failed]}}
+        default: *error
   /api/corpora/{id}/report:
     parameters: *id
     get:
@@ -372,6 +514,20 @@ paths:
                   tacet: *privacy
         default: *openai_error
 
+  /:
+    get:
+      summary: The browser UI
+      responses:
+        "200": {description: "Its page, compressed if the request accepts gzip.", content: {text/html: {}}}
+        default: *error
+  /assets/{id}:
+    parameters: *id
+    get:
+      summary: A script, style sheet, font or icon of that page
+      responses:
+        "200": {description: The file., content: {"*/*": {}}}
+        default: *error
+
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: TACET_TOKEN. The server's own user needs none.}
@@ -399,12 +555,22 @@ components:
         system: *text
         mode: &mode {enum: [secure, standard]}
         persistent: {type: boolean, description: Needs standard mode.}
+        retain_for_minutes: {type: integer, minimum: 1, description: For a new persistent session.}
+        resume: {type: string, description: The id of a retained session to go on with.}
+        history: {$ref: "#/components/schemas/Turns", maxItems: 10000, description: Turns that took place elsewhere.}
         model_id: {type: string, description: Empty for the default.}
         corpus_id: {type: string, description: Empty for none.}
         top_k: *top_k
         chat_template: *text
         chat_context_token_budget: {type: integer, minimum: 1}
         chat_context_turn_limit: {type: integer, minimum: 1}
+    Turns:
+      type: array
+      items: {required: [user, assistant], properties: {user: *text, assistant: *text}, additionalProperties: false}
+    Scorecard:
+      description: See validation.md.
+      required: [validated_at, model_id, gate, gate_reasons, stages, recommended_stage, recommendation]
+      properties: {gate: {enum: [passed, failed]}, gate_reasons: *texts}
     Answer:
       required: [success, stdout, stderr, truncated, report]
       properties:
@@ -427,11 +593,19 @@ components:
           properties: {type: {const: progress}, tokens_read: *count, tokens: *count}
         - required: [sources, source_notes]
           properties: {type: {const: sources}, sources: *passages, source_notes: *texts}
+        - required: [label, done, total]
+          properties: {type: {const: step}, label: *text, done: *count, total: *count}
+        - anyOf: [{required: [scorecard]}, {required: [corpus, report]}]
+          properties:
+            type: {const: result}
+            scorecard: {$ref: "#/components/schemas/Scorecard"}
+            corpus: {$ref: "#/components/schemas/Corpus"}
+            report: {$ref: "#/components/schemas/CorpusReport"}
         - {required: [success], properties: {type: {const: complete}, success: *flag}}
     Chat:
       required: [session_id, security_mode, persistent, model_id, model_name, corpus_id, corpus_name,
                  runtime_active, turns, grounded_turns, chat_template, chat_context_token_budget,
-                 chat_context_turn_limit, history_policy]
+                 chat_context_turn_limit, history_policy, resolved_template, context_window, last_turn]
       properties:
         session_id: *uuid
         security_mode: *mode
@@ -447,6 +621,9 @@ components:
         chat_context_token_budget: *count
         chat_context_turn_limit: *count
         history_policy: *text
+        resolved_template: *text
+        context_window: *count
+        last_turn: {required: [input_tokens, cached_tokens, output_tokens], additionalProperties: *count}
     Report:
       description: See report.md.
       required: [session_id, verdict, verdict_reasons, started_at, history_stored, backend,

@@ -14,31 +14,25 @@ static bool with_sessions;
 
 static bool list_files(struct app *app, struct err *e)
 {
-    static const char *const outcomes[] = { [DOCUMENT_READ] = "read",
-                                            [DOCUMENT_UNSUPPORTED] = "unsupported",
-                                            [DOCUMENT_FAILED] = "failed" };
     SCOPED(corpus_close) struct corpus corpus = { 0 };
     SCOPED(node_free) struct node listing = node_new();
     SCOPED(buf_free) struct buf rows = { 0 };
     corpus_init(&corpus, &app->config, &app->vault);
     TRY(corpus_open(&corpus, app->argv[0], e));
     struct node files = put_array(listing, "files");
+    corpus_write_files(&corpus, files);
+    if (app->json)
+        return out_json(listing, true, e);
+    SCOPED(json_free) yyjson_doc *doc = node_freeze(files);
+    size_t i, n;
+    yyjson_val *file;
     buf_add_text(&rows, "FILE\tCHUNKS\tSTATUS\n");
-    for (size_t i = 0; i < corpus.contents.file_count; i++) {
-        const struct file *f = &corpus.contents.files[i];
-        const char *outcome = outcomes[f->head.outcome % COUNT(outcomes)];
-        if (app->json) {
-            struct node row = put_object(files, NULL);
-            put_text(row, "source_path", f->path);
-            put_int(row, "chunk_count", f->head.chunk_count);
-            put_text(row, "status", outcome);
-            put_text(row, "note", *f->note ? f->note : NULL);
-            continue;
-        }
-        add_cell(&rows, slice_of(f->path), "\t");
-        buf_printf(&rows, "%u\t%s\n", f->head.chunk_count, *f->note ? f->note : outcome);
+    yyjson_arr_foreach (yyjson_doc_get_root(doc), i, n, file) {
+        add_cell(&rows, json_slice(file, "source_path"), "\t");
+        buf_printf(&rows, "%" PRId64 "\t%s\n", json_int(file, "chunk_count"),
+                   json_text(file, json_text(file, "note") ? "note" : "status"));
     }
-    return app->json ? out_json(listing, true, e) : out_table(&rows, e);
+    return out_table(&rows, e);
 }
 
 static bool list(struct app *app, struct err *e)

@@ -68,7 +68,7 @@ bool documents_plan(const char *const *names, size_t count, struct documents *ou
     plan->uploads = BUF_ITEMS(&out->uploads, struct upload);
     plan->upload_count = BUF_COUNT(&out->uploads, struct upload);
     plan->wake = interrupt_fd();
-    plan->progress = progress_show;
+    plan->watcher = progress_bar;
     return true;
 }
 

@@ -9,7 +9,7 @@ struct documents {
     struct buf paths, uploads;
 };
 
-/* Reads the pipes among `names`, and sets the plan's files, progress and `wake`. */
+/* Reads the pipes among `names`, and sets the plan's files, watcher and `wake`. */
 MUST bool documents_plan(const char *const *names, size_t count, struct documents *out,
                          struct ingestion *plan, struct err *e);
 void documents_free(struct documents *documents);

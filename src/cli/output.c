@@ -183,3 +183,11 @@ void progress_show(const char *label, uint64_t done, uint64_t total, bool counts
     write_aside(buf_slice(&line));
     bar_drawn_at = monotonic_us();
 }
+
+static void show_count(void *context, const char *label, uint64_t done, uint64_t total)
+{
+    (void)context;
+    progress_show(label, done, total, false);
+}
+
+const struct watcher progress_bar = { .tell = show_count };

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/stamp.h"
+#include "base/watcher.h"
 
 enum tone { TONE_PLAIN, TONE_DIM, TONE_GOOD, TONE_WARNING, TONE_BAD };
 
@@ -26,5 +27,6 @@ void tell_text(enum tone tone, struct slice text);
 PRINTF(2, 3) void tell(enum tone tone, const char *format, ...);
 /* Draws a bar on standard error if that is a terminal; often enough, however often it is called. */
 void progress_show(const char *label, uint64_t done, uint64_t total, bool counts_bytes);
+extern const struct watcher progress_bar;
 /* Removes the bar. Any other output does so too. */
 void progress_clear(void);

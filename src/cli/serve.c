@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "os/interrupt.h"
@@ -32,6 +34,8 @@ bool command_serve(struct app *app, struct err *e)
                              .listening = { (int)port, .token = getenv("TACET_TOKEN") } };
     bool started = server_start(&server, e) &&
                    out_format(e, "Listening on http://127.0.0.1:%d\n", server.listening.port);
+    if (started && isatty(STDOUT_FILENO))
+        tell(TONE_DIM, "Open that address in a browser. Ctrl-C stops the server.");
     if (started)
         server_run(&server);
     server_stop(&server);

@@ -42,21 +42,12 @@ static bool show(struct app *app, struct err *e)
     SCOPED(buf_free) struct buf text = { 0 };
     TRY(app_begin(app, &one_session, e) && app_protect(app, e));
     bool whole = retained_read(&app->vault, app->argv[0], &session, e);
-    const struct transcript *transcript = &session.transcript;
     if (!app->json) { /* The turns before a damaged one are still worth having. */
-        transcript_add_text(transcript, 0, &text);
+        transcript_add_text(&session.transcript, 0, &text);
         return out_text(buf_slice(&text), e) && whole;
     }
     TRY(whole);
-    put_text(shown, "session_id", session.object.id.text);
-    put_slice(shown, "model", buf_slice(&session.model));
-    put_slice(shown, "system", buf_slice(&transcript->system));
-    struct node turns = put_array(shown, "turns");
-    for (size_t i = 0; i < transcript->count; i++) {
-        struct node turn = put_object(turns, NULL);
-        put_slice(turn, "user", buf_slice(&transcript->turns[i].prompt));
-        put_slice(turn, "assistant", buf_slice(&transcript->turns[i].answer));
-    }
+    retained_write(&session, shown);
     return out_json(shown, true, e);
 }
 

@@ -36,7 +36,7 @@ static bool print_scorecard(yyjson_val *card, struct err *e)
 bool command_validate(struct app *app, struct err *e)
 {
     const char *rounds_text = NULL;
-    int64_t rounds = 3;
+    int64_t rounds = USUAL_ROUNDS;
     struct model_flags words = { 0 };
     struct flag flags[MOST_FLAGS] = { { "rounds", "N", "Canaries for each stage; 3 by default",
                                         .value = &rounds_text } };
@@ -44,10 +44,10 @@ bool command_validate(struct app *app, struct err *e)
     SCOPED(node_free) struct node scorecard = node_new();
     model_flags_add(&words, false, flags);
     TRY(app_begin(app, &(struct usage){ .flags = flags, .takes_json = true }, e) &&
-        flag_int("--rounds", rounds_text, 1, 1000, &rounds, e) && app_protect(app, e) &&
+        flag_int("--rounds", rounds_text, 1, MOST_ROUNDS, &rounds, e) && app_protect(app, e) &&
         model_flags_resolve(&words, &app->config, NULL, &model, e));
     interrupt_catch();
-    TRY(validation_run(&app->vault, &model, rounds, interrupt_fd(), progress_show, scorecard, e));
+    TRY(validation_run(&app->vault, &model, rounds, interrupt_fd(), progress_bar, scorecard, e));
     SCOPED(json_free) yyjson_doc *doc = node_freeze(scorecard);
     yyjson_val *card = yyjson_doc_get_root(doc);
     TRY(app->json ? out_json(scorecard, true, e) : print_scorecard(card, e));

@@ -31,6 +31,21 @@ void corpus_write_figures(const struct corpus *corpus, struct node report)
     put_bool(report, "ocr_enabled", corpus->contents.making.ocr_enabled);
 }
 
+void corpus_write_files(const struct corpus *corpus, struct node rows)
+{
+    static const char *const outcomes[] = { [DOCUMENT_READ] = "read",
+                                            [DOCUMENT_UNSUPPORTED] = "unsupported",
+                                            [DOCUMENT_FAILED] = "failed" };
+    for (size_t i = 0; i < corpus->contents.file_count; i++) {
+        const struct file *f = &corpus->contents.files[i];
+        struct node row = put_object(rows, NULL);
+        put_text(row, "source_path", f->path);
+        put_int(row, "chunk_count", f->head.chunk_count);
+        put_text(row, "status", outcomes[f->head.outcome % COUNT(outcomes)]);
+        put_text(row, "note", *f->note ? f->note : NULL);
+    }
+}
+
 void corpus_add_problems(const struct corpus *corpus, struct buf *out)
 {
     for (size_t i = 0; i < corpus->contents.file_count; i++)

@@ -7,6 +7,8 @@
 void corpus_write_facts(const struct corpus *corpus, struct node row);
 void corpus_write_figures(const struct corpus *corpus, struct node report);
 
+/* Appends a row for each file, with its path. */
+void corpus_write_files(const struct corpus *corpus, struct node rows);
 /* Appends a line for each file that was not read whole, with its path. */
 void corpus_add_problems(const struct corpus *corpus, struct buf *out);
 /* Appends a row for each stored corpus, or for the one with this id, newest first. One that has

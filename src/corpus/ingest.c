@@ -54,8 +54,7 @@ static void mark(struct ingested *out, struct slice text)
 
 static void show(const struct run *run, const char *label, uint64_t done, uint64_t total)
 {
-    if (run->plan->progress)
-        run->plan->progress(label, done, total, false);
+    watcher_tell(run->plan->watcher, label, done, total);
 }
 
 static bool choose_making(struct run *run, struct err *e)

@@ -1,6 +1,7 @@
 /* Changing what a corpus holds. Neither call stores the result. */
 #pragma once
 
+#include "base/watcher.h"
 #include "corpus/corpus.h"
 
 struct upload {
@@ -16,8 +17,7 @@ struct ingestion {
     bool without_ocr;
     const char *ocr_languages, *embedder; /* NULL for the corpus's own, else the config's */
     int wake;
-    void (*progress)(const char *label, uint64_t done, uint64_t total,
-                     bool counts_bytes); /* may be NULL */
+    struct watcher watcher;
 };
 
 /* What one call did. Starts as { 0 }. */

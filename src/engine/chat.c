@@ -31,6 +31,7 @@ static bool on_configure(struct chat *chat, yyjson_val *request, struct node rep
     TRY(template_open(&chat->template, chat->loaded.model, settings->chat_template, e));
     generator_open(&chat->generator, &chat->loaded, settings);
     loader_describe(&chat->loaded, reply);
+    put_text(reply, "template", template_name(&chat->template));
     put_slice(reply, "default_system", template_default_system(&chat->template));
     return true;
 }

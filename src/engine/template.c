@@ -156,18 +156,41 @@ static const char *find_source(const struct llama_model *model, const char *name
                                                       : name;
 }
 
+static bool render_sample(const char *source, struct buf *out)
+{
+    struct slice none = slice_of("");
+    const struct message every_role[] = {
+        { "system", none }, { "user", none }, { "assistant", none }, { "user", none }
+    };
+    return render(source, every_role, COUNT(every_role), out);
+}
+
+/* libllama does not say which it took a model's template for, so each is tried. */
+const char *template_name(const struct template *template)
+{
+    const char *known[128], *alike = NULL;
+    int32_t count = llama_chat_builtin_templates(known, COUNT(known));
+    SCOPED(buf_free) struct buf own = { 0 };
+    render_sample(template->source, &own);
+    for (int32_t i = 0; template->source && i < count && i < (int32_t)COUNT(known); i++) {
+        SCOPED(buf_free) struct buf theirs = { 0 };
+        if (!strcmp(template->source, known[i]))
+            return known[i];
+        if (!alike && render_sample(known[i], &theirs) &&
+            slice_equal(buf_slice(&own), buf_slice(&theirs)))
+            alike = known[i];
+    }
+    return alike ? alike : template->source ? "the model's own" : "generic";
+}
+
 bool template_open(struct template *out, const struct llama_model *model, const char *name,
                    struct err *e)
 {
     *out = (struct template){ llama_model_get_vocab(model), .source = find_source(model, name) };
     out->stop = out->source ? NULL : "\n\nUser:";
-    struct slice none = slice_of("");
-    const struct message every_role[] = {
-        { "system", none }, { "user", none }, { "assistant", none }, { "user", none }
-    };
     SCOPED(buf_free) struct buf sample = { 0 };
     SCOPED(tokens_free) struct tokens parsed = { 0 };
-    if (!render(out->source, every_role, COUNT(every_role), &sample))
+    if (!render_sample(out->source, &sample))
         return fail_no_template(name, e);
     tokens_add_text(&parsed, out->vocab, buf_slice(&sample), true);
     for (size_t i = 0; i < tokens_count(&parsed); i++) {

@@ -20,6 +20,8 @@ struct template
 /* `name` is as in the config file. */
 MUST bool template_open(struct template *out, const struct llama_model *model, const char *name,
                         struct err *e);
+/* Its name among libllama's, or "generic". */
+const char *template_name(const struct template *template);
 /* The system prompt that the model's own template supplies when there is none, or an empty one. */
 struct slice template_default_system(const struct template *template);
 /* Replaces `out` with the messages and the opening of the assistant's answer. */

@@ -32,7 +32,7 @@ MUST bool body_begin(struct exchange *x, struct MHD_Connection *connection, stru
 MUST bool body_add(struct exchange *x, struct slice bytes, struct err *e);
 MUST bool body_end(struct exchange *x, struct err *e);
 
-/* Sends `request.reply`, with `failure` added unless `done`. */
+/* Sends `request.asset`, else `request.reply` with `failure` added unless `done`. */
 enum MHD_Result reply_whole(struct exchange *x, struct MHD_Connection *connection, const char *path,
                             bool done);
 /* Sends `failure` at once, however much of the request is still to come. */

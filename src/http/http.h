@@ -11,6 +11,12 @@ struct part {
     struct slice bytes;
 };
 
+/* Bytes that last as long as the program. */
+struct asset {
+    const char *path, *type;
+    struct slice plain, gzipped;
+};
+
 struct request {
     void *context; /* the listener's */
     const struct route *route;
@@ -22,7 +28,8 @@ struct request {
 
     /* The reply, unless it is streamed. After a failure the error is added to it. */
     struct node reply;
-    unsigned status; /* of a failure; 0 for the one that suits it */
+    const struct asset *asset; /* if it is set, it is the reply to a success */
+    unsigned status;           /* of a failure; 0 for the one that suits it */
     bool is_streaming;
 };
 

@@ -9,10 +9,16 @@
 #include "http/exchange.h"
 #include "os/guard.h"
 
+/* A page runs the scripts and styles of this server, and reaches nothing else. */
+static const char content_policy[] = "default-src 'none'; script-src 'self'; style-src 'self'; "
+                                     "img-src 'self'; font-src 'self'; connect-src 'self'; "
+                                     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+                                     "require-trusted-types-for 'script'; trusted-types 'none'";
+
 struct headers {
     struct header {
         const char *name, *value; /* it is left out if the value is NULL */
-    } list[6];
+    } list[11];
 };
 
 static struct headers headers_of(const struct exchange *x, unsigned status, const char *type)
@@ -21,6 +27,11 @@ static struct headers headers_of(const struct exchange *x, unsigned status, cons
         { "Content-Type", type },
         { "Cache-Control", "no-store" },
         { "X-Content-Type-Options", "nosniff" },
+        { "Content-Security-Policy", content_policy },
+        { "Cross-Origin-Opener-Policy", "same-origin" },
+        { "Cross-Origin-Resource-Policy", "same-origin" },
+        { "Referrer-Policy", "same-origin" },
+        { "X-DNS-Prefetch-Control", "off" },
         { "Retry-After", status == MHD_HTTP_TOO_MANY_REQUESTS ? "5" : NULL },
         { "WWW-Authenticate", status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL },
         { "Allow", status == MHD_HTTP_METHOD_NOT_ALLOWED ? x->allowed : NULL },
@@ -63,20 +74,49 @@ static unsigned add_body(struct exchange *x, const char *path, bool done, struct
     return status;
 }
 
-enum MHD_Result reply_whole(struct exchange *x, struct MHD_Connection *connection, const char *path,
-                            bool done)
+static enum MHD_Result queue(struct exchange *x, struct MHD_Connection *connection, unsigned status,
+                             const char *type, struct MHD_Response *response)
 {
-    SCOPED(buf_free) struct buf text = { 0 };
-    unsigned status = add_body(x, path, done, &text);
-    const struct headers headers = headers_of(x, status, "application/json");
-    struct MHD_Response *response =
-        must_have(MHD_create_response_from_buffer(text.n, text.p, MHD_RESPMEM_MUST_COPY));
+    const struct headers headers = headers_of(x, status, type);
     for (const struct header *h = headers.list; h < headers.list + COUNT(headers.list); h++)
         if (h->value)
             MHD_add_response_header(response, h->name, h->value);
     enum MHD_Result queued = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return queued;
+}
+
+static bool accepts_gzip(struct MHD_Connection *connection)
+{
+    const char *list =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT_ENCODING);
+    const char *entry = list ? strcasestr(list, "gzip") : NULL;
+    TRY(entry);
+    const char *weight = memchr(entry, '=', strcspn(entry, ","));
+    return !weight || strtod(weight + 1, NULL) > 0;
+}
+
+static enum MHD_Result reply_asset(struct exchange *x, struct MHD_Connection *connection)
+{
+    const struct asset *asset = x->request.asset;
+    bool gzipped = accepts_gzip(connection);
+    struct slice bytes = gzipped ? asset->gzipped : asset->plain;
+    struct MHD_Response *response = must_have(
+        MHD_create_response_from_buffer(bytes.n, (void *)bytes.p, MHD_RESPMEM_PERSISTENT));
+    if (gzipped)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_ENCODING, "gzip");
+    return queue(x, connection, MHD_HTTP_OK, asset->type, response);
+}
+
+enum MHD_Result reply_whole(struct exchange *x, struct MHD_Connection *connection, const char *path,
+                            bool done)
+{
+    if (done && x->request.asset)
+        return reply_asset(x, connection);
+    SCOPED(buf_free) struct buf text = { 0 };
+    unsigned status = add_body(x, path, done, &text);
+    return queue(x, connection, status, "application/json",
+                 must_have(MHD_create_response_from_buffer(text.n, text.p, MHD_RESPMEM_MUST_COPY)));
 }
 
 void http_also_wake(struct request *request, int fd)

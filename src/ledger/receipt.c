@@ -70,15 +70,21 @@ static bool write_file(const char *path, const struct buf *text, struct err *e)
            fd_write(fd, buf_slice(text), path, e);
 }
 
-bool receipt_save(struct node bundle, const char *path, struct buf *page, struct err *e)
+bool receipt_check(struct node bundle, struct buf *page, struct err *e)
 {
     SCOPED(json_free) yyjson_doc *doc = node_freeze(bundle);
     SCOPED(node_free) struct node holder = node_new();
-    SCOPED(buf_free) struct buf text = { 0 };
     struct node records = put_array(holder, "records");
     struct findings findings;
     TRY(bundle_verify(yyjson_doc_get_root(doc), &(struct trust){ 0 }, &findings, records, e));
     receipt_add_pages(records, &findings, page);
+    return true;
+}
+
+bool receipt_save(struct node bundle, const char *path, struct buf *page, struct err *e)
+{
+    SCOPED(buf_free) struct buf text = { 0 };
+    TRY(receipt_check(bundle, page, e));
     node_write(bundle, true, &text);
     buf_add_text(&text, "\n");
     SCOPED(free_scoped) char *beside = text_format("%s.txt", path);

@@ -5,6 +5,8 @@
 
 /* Appends a page for each deletion among `records`, as bundle_verify() listed them. */
 void receipt_add_pages(struct node records, const struct findings *findings, struct buf *out);
+/* Checks a bundle, and appends the pages of its deletions. */
+MUST bool receipt_check(struct node bundle, struct buf *page, struct err *e);
 /* Checks a bundle and writes it to `path`. If it has deletions, their pages go to `page` and to a
  * file beside it, named *.txt. */
 MUST bool receipt_save(struct node bundle, const char *path, struct buf *page, struct err *e);

@@ -6,6 +6,7 @@
 #include "server/engines.h"
 #include "server/events.h"
 #include "server/routes.h"
+#include "session/facts.h"
 #include "session/report.h"
 
 enum { MOMENT_US = 500000 };
@@ -15,6 +16,8 @@ struct chat {
     struct chat *next;
     struct hosted hosted;
     struct buf corpus_name;
+    struct node facts;
+    struct call last_call;
     int cancel; /* an eventfd */
     bool in_use, is_answering, is_ending;
     int64_t started_at, used_at, turns, grounded_turns;
@@ -33,6 +36,7 @@ static void chat_free(struct chat *c)
 {
     hosted_free(&c->hosted);
     buf_free(&c->corpus_name);
+    node_free(&c->facts);
     fd_close(&c->cancel);
     free(c);
 }
@@ -55,6 +59,8 @@ static void describe(const struct chat *c, struct node out)
     put_int(out, "chat_context_token_budget", settings->chat_context_token_budget);
     put_int(out, "chat_context_turn_limit", settings->chat_context_turn_limit);
     report_put_history_policy(out, settings);
+    put_members(out, c->facts);
+    calls_write(&c->last_call, put_object(out, "last_turn"));
 }
 
 bool route_chat_start(struct request *r, struct err *e)
@@ -72,6 +78,8 @@ bool route_chat_start(struct request *r, struct err *e)
         return false;
     }
     buf_add(&c->corpus_name, buf_slice(&session_grounding(c->hosted.session)->corpus.name));
+    c->facts = node_new();
+    session_write_facts(c->hosted.session, c->facts);
     c->started_at = c->used_at = monotonic_us();
     describe(c, r->reply);
     SCOPED(server_unlock) struct server *s = server_lock(r->context);
@@ -183,6 +191,7 @@ static void end_turn(struct server *server, struct chat *c, const struct err *fa
     SCOPED(server_unlock) struct server *s = server_lock(server);
     c->turns = session_turns(c->hosted.session);
     c->grounded_turns = session_grounding(c->hosted.session)->turns;
+    c->last_call = c->hosted.last_call;
     c->used_at = monotonic_us();
     c->in_use = c->is_answering = false;
     pthread_cond_broadcast(&s->changed);

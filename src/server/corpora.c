@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "corpus/describe.h"
 #include "server/engines.h"
+#include "server/events.h"
 #include "server/routes.h"
 #include "server/shelf.h"
 #include "session/errand.h"
@@ -70,13 +71,16 @@ static bool ingest(struct request *r, struct errand *errand, bool *has_engine, s
         TRY(corpus_hold(&errand->corpus, w.name, &(struct retention){ 0 }, true, e));
     else
         buf_add_text(&errand->corpus.name, w.name);
+    struct pacing pacing = { .request = r };
     const struct ingestion plan = { BUF_ITEMS(&paths, const char *),
                                     BUF_COUNT(&paths, const char *),
                                     BUF_ITEMS(&uploads, struct upload),
                                     BUF_COUNT(&uploads, struct upload),
                                     !w.ocr_enabled,
                                     w.ocr_languages,
-                                    .wake = r->wake };
+                                    .wake = r->wake,
+                                    .watcher = r->route->variant ? events_watch(&pacing)
+                                                                 : (struct watcher){ 0 } };
     if (!errand_add(errand, &plan, e)) {
         r->status =
             e->kind == FAILED_WORK && errand->ingested.problems.n && !errand->ingested.files_read
@@ -89,7 +93,7 @@ static bool ingest(struct request *r, struct errand *errand, bool *has_engine, s
     return true;
 }
 
-bool route_corpus_create(struct request *r, struct err *e)
+static bool create(struct request *r, struct err *e)
 {
     struct server *s = r->context;
     SCOPED(errand_free) struct errand errand = { 0 };
@@ -115,6 +119,12 @@ bool route_corpus_create(struct request *r, struct err *e)
     return done;
 }
 
+bool route_corpus_create(struct request *r, struct err *e)
+{
+    bool done = create(r, e);
+    return r->route->variant ? events_conclude(r, done, e) : done;
+}
+
 bool route_corpus_list(struct request *r, struct err *e)
 {
     struct server *s = r->context;
@@ -137,6 +147,21 @@ bool route_corpus_report(struct request *r, struct err *e)
     if (done)
         put_members(r->reply, report);
     return done;
+}
+
+static bool write_files(struct request *r, struct node out, struct err *e)
+{
+    struct server *s = r->context;
+    SCOPED(corpus_close) struct corpus corpus = { 0 };
+    corpus_init(&corpus, s->config, s->vault);
+    TRY(shelf_open(s, r->id, &corpus, e));
+    corpus_write_files(&corpus, put_array(out, "files"));
+    return true;
+}
+
+bool route_corpus_files(struct request *r, struct err *e)
+{
+    return routes_send_content(r, write_files, e);
 }
 
 struct question {

@@ -47,6 +47,22 @@ void engines_release(struct server *server)
     pthread_cond_broadcast(&s->changed);
 }
 
+bool engines_acquire_all(struct server *server, struct err *e)
+{
+    SCOPED(server_unlock) struct server *s = server_lock(server);
+    if (s->engines)
+        return fail_busy(e, "a chat or a request is using an engine; end it, or wait for it");
+    s->engines = s->config->max_engines;
+    return true;
+}
+
+void engines_release_all(struct server *server)
+{
+    SCOPED(server_unlock) struct server *s = server_lock(server);
+    s->engines = 0;
+    pthread_cond_broadcast(&s->changed);
+}
+
 static int64_t stamp_of(const char *path)
 {
     struct stat status;

@@ -2,6 +2,8 @@
 
 #include "session/summary.h"
 
+enum { PACE_US = 50000 };
+
 static bool send_text(struct request *r, const char *type, const char *key, struct slice text,
                       struct err *e)
 {
@@ -53,6 +55,7 @@ bool events_ask(struct request *r, struct hosted *h, const char *prompt, struct 
     TRY(session_ask(h->session, slice_of(prompt),
                     &(struct listener){ r, on_text, on_reading, on_audit }, r->wake, &call, e) &&
         begin(r, e));
+    h->last_call = call;
     if (call_was_cut(&call))
         send_audit(r, "answer_cut", "warning",
                    call.finish_reason == FINISH_LENGTH
@@ -91,4 +94,34 @@ void events_finish(struct request *r, const struct err *failure, yyjson_doc *rep
         send_report(r, yyjson_doc_get_root(report));
     put_bool(last, "success", !failure);
     (void)!http_send_event(r, last, &e);
+}
+
+static void on_progress(void *context, const char *label, uint64_t done, uint64_t total)
+{
+    struct pacing *pacing = context;
+    if (label == pacing->label && monotonic_us() - pacing->sent_at < PACE_US)
+        return;
+    SCOPED(node_free) struct node event = message_new("step");
+    struct err e;
+    put_text(event, "label", label);
+    put_int(event, "done", (int64_t)done);
+    put_int(event, "total", (int64_t)total);
+    (void)!http_send_event(pacing->request, event, &e);
+    pacing->label = label;
+    pacing->sent_at = monotonic_us();
+}
+
+struct watcher events_watch(struct pacing *pacing)
+{
+    return (struct watcher){ on_progress, pacing };
+}
+
+bool events_conclude(struct request *r, bool done, const struct err *e)
+{
+    TRY(done || r->is_streaming);
+    SCOPED(node_free) struct node event = message_new("result");
+    put_members(event, r->reply);
+    (void)!(done && http_send_event(r, event, &(struct err){ 0 }));
+    events_finish(r, done ? NULL : e, NULL);
+    return true;
 }

@@ -4,6 +4,8 @@
 #include "server/shelf.h"
 #include "session/verdict.h"
 
+enum { MOST_PAST_TURNS = 10000 };
+
 struct run_body {
     struct order order;
     const char *prompt;
@@ -18,6 +20,9 @@ static const struct field run_fields[] = {
     { ORDERED(corpus_id, FIELD_TEXT) },
     { ORDERED(mode, FIELD_CHOICE), .choices = mode_names },
     { ORDERED(persistent, FIELD_BOOL) },
+    { ORDERED(retain_for_minutes, FIELD_INT), .min = 1, .max = MOST_RETAINED_MINUTES },
+    { ORDERED(resume, FIELD_TEXT) },
+    { ORDERED(history, FIELD_ARRAY) },
     { ORDERED(top_k, FIELD_INT), .min = 1, .max = MOST_TOP_K },
     { FIELD(struct run_body, settings, FIELD_GROUP), .group = answer_fields },
     { 0 },
@@ -29,13 +34,60 @@ bool hosted_choose_model(struct request *r, struct hosted *h, const char *id, st
     return model_find(h->server->config, id, &h->model, e);
 }
 
+/* A retained session goes on with its own model, unless another is named. */
+static bool choose_resumed(struct request *r, struct hosted *h, const char *id, const char *model,
+                           struct err *e)
+{
+    h->server = r->context;
+    TRY(retained_read(h->server->vault, id, &h->resumed, e));
+    return model && *model
+               ? hosted_choose_model(r, h, model, e)
+               : model_resolve(h->server->config, buf_text(&h->resumed.model), &h->model, e);
+}
+
+struct past_turn {
+    const char *user, *assistant;
+};
+
+/* With no session, it only checks them. */
+static bool recall(yyjson_val *history, struct session *session, struct err *e)
+{
+    static const struct field fields[] = {
+        { FIELD(struct past_turn, user, FIELD_TEXT), .required = true },
+        { FIELD(struct past_turn, assistant, FIELD_TEXT), .required = true },
+        { 0 },
+    };
+    size_t i, n;
+    yyjson_val *item;
+    yyjson_arr_foreach (history, i, n, item) {
+        struct past_turn turn = { 0 };
+        if (!schema_read(fields, item, &turn, e))
+            return fail_within(e, "turn %zu of history", i + 1);
+        TRY(!session || session_recall(session, slice_of(turn.user), slice_of(turn.assistant), e));
+    }
+    return true;
+}
+
+static bool check_order(const struct order *order, struct err *e)
+{
+    if (order->retain_for_minutes && (order->resume || !order->persistent))
+        return fail_setup(e, "retain_for_minutes is for a new session that is persistent");
+    if (order->resume && !order->persistent)
+        return fail_setup(e, "a session that is resumed stays persistent");
+    if (yyjson_arr_size(order->history) > MOST_PAST_TURNS)
+        return fail_setup(e, "history has more than %d turns", MOST_PAST_TURNS);
+    return recall(order->history, NULL, e);
+}
+
 bool hosted_read_order(struct request *r, struct hosted *h, struct order *out, const char **prompt,
                        struct err *e)
 {
-    TRY(hosted_choose_model(r, h, json_text(r->json, "model_id"), e));
-    struct run_body body = { .order.mode = h->server->config->default_mode,
+    const char *resume = json_text(r->json, "resume"), *model = json_text(r->json, "model_id");
+    TRY(resume ? choose_resumed(r, h, resume, model, e) : hosted_choose_model(r, h, model, e));
+    struct run_body body = { .order.mode = resume ? MODE_STANDARD : h->server->config->default_mode,
+                             .order.persistent = resume,
                              .settings = h->model.settings };
-    TRY(schema_read(run_fields, r->json, &body, e));
+    TRY(schema_read(run_fields, r->json, &body, e) && check_order(&body.order, e));
     if (!prompt != !body.prompt)
         return fail_setup(e, prompt ? "prompt is missing" : "a chat starts without a prompt");
     if (prompt)
@@ -54,6 +106,10 @@ bool hosted_start(struct request *r, struct hosted *h, const struct order *order
                                  &h->model,
                                  (enum mode)order->mode,
                                  order->persistent,
+                                 { order->retain_for_minutes ? RETAIN_FOR_DURATION
+                                                             : RETAIN_UNTIL_CLEANUP,
+                                   order->retain_for_minutes },
+                                 order->resume ? &h->resumed : NULL,
                                  .top_k = (size_t)order->top_k,
                                  .company = &s->company,
                                  .stops = order->stops,
@@ -78,7 +134,7 @@ bool hosted_start(struct request *r, struct hosted *h, const struct order *order
     bool started = session_start(&plan, r->wake, &h->session, e);
     h->model.settings.system = NULL;
     snprintf(h->id.text, sizeof h->id.text, "%s", session_id(h->session));
-    return started && hosted_check_shelf(h, e);
+    return started && hosted_check_shelf(h, e) && recall(order->history, h->session, e);
 }
 
 bool hosted_check_shelf(const struct hosted *h, struct err *e)
@@ -109,6 +165,7 @@ bool hosted_conclude(struct request *r, struct hosted *h, bool done, yyjson_doc 
 
 void hosted_free(struct hosted *h)
 {
+    retained_close(&h->resumed);
     model_free(&h->model);
     free(h->chat_template);
 }

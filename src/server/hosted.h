@@ -5,10 +5,11 @@
 
 /* What a request asks for. The texts are borrowed from it. */
 struct order {
-    const char *model_id, *corpus_id;
+    const char *model_id, *corpus_id, *resume;
+    yyjson_val *history;
     int mode;
     bool persistent, keeps_history;
-    int64_t top_k;
+    int64_t top_k, retain_for_minutes;
     const char *const *stops; /* borrowed until the session ends */
 };
 
@@ -18,6 +19,8 @@ struct hosted {
     struct model model;
     char *chat_template;
     struct session *session; /* NULL until there is one, and after its end */
+    struct retained resumed; /* until the session takes it */
+    struct call last_call;
     struct uuid id, corpus_id;
     enum mode mode;
     bool persistent, is_from_shelf;

@@ -19,6 +19,19 @@ bool route_session_report(struct request *r, struct err *e)
     return true;
 }
 
+static bool write_transcript(struct request *r, struct node out, struct err *e)
+{
+    SCOPED(retained_close) struct retained session = { 0 };
+    TRY(retained_read(((struct server *)r->context)->vault, r->id, &session, e));
+    retained_write(&session, out);
+    return true;
+}
+
+bool route_session_transcript(struct request *r, struct err *e)
+{
+    return routes_send_content(r, write_transcript, e);
+}
+
 struct target {
     struct server *server;
     enum object_kind kind;

@@ -28,9 +28,18 @@ static bool models(struct request *r, struct err *e)
 }
 
 const struct route routes[] = {
+    { "GET", "/", BODY_NONE, route_asset, false },
+    { "GET", "/assets/:id", BODY_NONE, route_asset, true },
     { "GET", "/api/health", BODY_NONE, health, 0 },
     { "GET", "/api/startup-status", BODY_NONE, startup_status, 0 },
     { "GET", "/api/models", BODY_NONE, models, 0 },
+    { "GET", "/api/config", BODY_NONE, route_config, 0 },
+    { "GET", "/api/capabilities", BODY_NONE, route_capabilities, 0 },
+    { "GET", "/api/validations", BODY_NONE, route_validation_list, 0 },
+    { "POST", "/api/validations/stream", BODY_JSON, route_validation_run, 0 },
+    { "GET", "/api/ledger", BODY_NONE, route_ledger, 0 },
+    { "POST", "/api/ledger/records", BODY_JSON, route_ledger_records, 0 },
+    { "GET", "/api/receipts/:id", BODY_NONE, route_receipt, 0 },
     { "POST", "/api/run", BODY_JSON, route_run, false },
     { "POST", "/api/run/stream", BODY_JSON, route_run, true },
     { "POST", "/api/chat/start", BODY_JSON, route_chat_start, 0 },
@@ -39,13 +48,17 @@ const struct route routes[] = {
     { "POST", "/api/chat/:id/cancel", BODY_NONE, route_chat_cancel, 0 },
     { "POST", "/api/chat/:id/end", BODY_NONE, route_chat_end, 0 },
     { "GET", "/api/sessions", BODY_NONE, route_session_list, 0 },
+    { "GET", "/api/sessions/:id/transcript", BODY_NONE, route_session_transcript, 0 },
     { "POST", "/api/sessions/:id/retention", BODY_JSON, route_retention, OBJECT_SESSION },
     { "POST", "/api/sessions/:id/cleanup", BODY_JSON, route_cleanup, OBJECT_SESSION },
     { "POST", "/api/sessions/:id/reconcile", BODY_NONE, route_reconcile, OBJECT_SESSION },
     { "GET", "/api/reports/:id", BODY_NONE, route_session_report, 0 },
     { "GET", "/api/corpora", BODY_NONE, route_corpus_list, 0 },
-    { "POST", "/api/corpora", BODY_JSON, route_corpus_create, 0 },
-    { "POST", "/api/corpora/upload", BODY_FORM, route_corpus_create, 0 },
+    { "POST", "/api/corpora", BODY_JSON, route_corpus_create, false },
+    { "POST", "/api/corpora/stream", BODY_JSON, route_corpus_create, true },
+    { "POST", "/api/corpora/upload", BODY_FORM, route_corpus_create, false },
+    { "POST", "/api/corpora/upload/stream", BODY_FORM, route_corpus_create, true },
+    { "GET", "/api/corpora/:id/files", BODY_NONE, route_corpus_files, 0 },
     { "GET", "/api/corpora/:id/report", BODY_NONE, route_corpus_report, 0 },
     { "POST", "/api/corpora/:id/query", BODY_JSON, route_corpus_query, 0 },
     { "POST", "/api/corpora/:id/retention", BODY_JSON, route_retention, OBJECT_CORPUS },
@@ -64,6 +77,26 @@ void routes_put_error(const char *path, unsigned status, const char *message, st
         openai_put_error(status, message, reply);
     else
         put_text(reply, "error", message);
+}
+
+static bool send_filled(struct request *r, filler *fill, struct err *e)
+{
+    SCOPED(node_free) struct node reply = node_new();
+    SCOPED(buf_free) struct buf text = { 0 };
+    TRY(fill(r, reply, e));
+    node_write(reply, false, &text);
+    buf_add_text(&text, "\n");
+    return http_send(r, "application/json", buf_slice(&text), e);
+}
+
+bool routes_send_content(struct request *r, filler *fill, struct err *e)
+{
+    struct server *s = r->context;
+    company_count(&s->company, 1);
+    bool sent = send_filled(r, fill, e);
+    scrub_stack();
+    company_count(&s->company, -1);
+    return sent;
 }
 
 bool routes_conclude_errand(struct request *r, struct errand *errand, const char *operation,

@@ -13,7 +13,13 @@ handler route_chat_start, route_chat_status, route_chat_message, route_chat_canc
 handler route_session_list, route_session_report, route_retention, route_cleanup, route_reconcile;
 handler route_corpus_list, route_corpus_create, route_corpus_report, route_corpus_query;
 handler route_openai_models, route_openai_completions, route_openai_embeddings;
+handler route_asset, route_config, route_capabilities, route_validation_list, route_validation_run;
+handler route_session_transcript, route_corpus_files, route_ledger, route_ledger_records,
+    route_receipt;
 
+typedef bool filler(struct request *request, struct node reply, struct err *e);
+/* For a GET whose reply is content, which the scan of a session that is ending may find. */
+MUST bool routes_send_content(struct request *request, filler *fill, struct err *e);
 /* Wipes the request, ends an errand that has gone well if `done`, and gives up its engine. */
 MUST bool routes_conclude_errand(struct request *request, struct errand *errand,
                                  const char *operation, bool done, struct err *e);

@@ -79,6 +79,20 @@ bool retained_read(struct vault *vault, const char *prefix, struct retained *out
            object_read_log(&out->object, read_record, out, e);
 }
 
+void retained_write(const struct retained *session, struct node out)
+{
+    const struct transcript *transcript = &session->transcript;
+    put_text(out, "session_id", session->object.id.text);
+    put_slice(out, "model", buf_slice(&session->model));
+    put_slice(out, "system", buf_slice(&transcript->system));
+    struct node turns = put_array(out, "turns");
+    for (size_t i = 0; i < transcript->count; i++) {
+        struct node turn = put_object(turns, NULL);
+        put_slice(turn, "user", buf_slice(&transcript->turns[i].prompt));
+        put_slice(turn, "assistant", buf_slice(&transcript->turns[i].answer));
+    }
+}
+
 static void describe_unfinished(struct uuid id, const struct model *model,
                                 struct object_notes notes)
 {

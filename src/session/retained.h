@@ -17,6 +17,8 @@ struct retained {
 /* By id or unique prefix. The process must be guarded. */
 MUST bool retained_read(struct vault *vault, const char *prefix, struct retained *out,
                         struct err *e);
+/* Sets `session_id`, `model`, `system` and `turns`. */
+void retained_write(const struct retained *session, struct node out);
 /* Call it before retained_hold(). */
 void retained_bind(struct retained *session, const char *corpus_id);
 /* Appends a struct uuid for each retained session that has answered from the corpus. */

@@ -82,6 +82,21 @@ bool scorecard_keep(const char *state, const struct model *model, struct node sc
     return file_replace(path, buf_slice(&text), e);
 }
 
+bool scorecard_list(const char *state, const struct model *model, struct node out, struct err *e)
+{
+    SCOPED(free_scoped) char *path = history_path(state, model);
+    SCOPED(json_free) yyjson_doc *doc = NULL;
+    yyjson_val *cards = NULL;
+    put_array(out, "scorecards");
+    put_null(out, "history");
+    TRY(load(path, &doc, &cards, e));
+    if (yyjson_arr_size(cards)) {
+        put_copy(out, "scorecards", cards);
+        put_history(cards, put_object(out, "history"));
+    }
+    return true;
+}
+
 void scorecard_report(const char *state, const struct model *model, struct node report)
 {
     SCOPED(free_scoped) char *path = history_path(state, model);

@@ -155,15 +155,14 @@ static void judge(const struct score scores[STAGES], struct node card)
 }
 
 bool validation_run(struct vault *vault, const struct model *model, int64_t rounds, int wake,
-                    void (*progress)(const char *, uint64_t, uint64_t, bool), struct node scorecard,
-                    struct err *e)
+                    struct watcher watcher, struct node scorecard, struct err *e)
 {
     struct score scores[STAGES] = { 0 };
     struct model brief = *model;
     brief.settings.max_tokens = ANSWER_TOKENS;
     brief.settings.system = "";
     for (int64_t run = 0; run < rounds * FULL_WIPE; run++) {
-        progress("Validating", (uint64_t)run, (uint64_t)rounds * FULL_WIPE, false);
+        watcher_tell(watcher, "Validating", (uint64_t)run, (uint64_t)rounds * FULL_WIPE);
         TRY(run_session(&(struct session_plan){ vault, &brief, .mode = MODE_SECURE },
                         (int)(run % FULL_WIPE), wake, scores, e));
     }
