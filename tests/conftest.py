@@ -14,6 +14,12 @@ TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
 TEST_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2:Q8_0"
 
 
+def pytest_ignore_collect(collection_path, config):
+    """Only `make test-browser` installs what these import."""
+    if collection_path.name.startswith("test_browser") and "not browser" in config.option.markexpr:
+        return True
+
+
 def pytest_runtest_setup(item):
     if SANITIZED and item.get_closest_marker("unsanitized"):
         pytest.skip("cannot run under AddressSanitizer")

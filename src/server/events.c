@@ -85,15 +85,20 @@ static void send_report(struct request *r, yyjson_val *report)
             send_text(r, "report", "text", buf_slice(&text), &e));
 }
 
-void events_finish(struct request *r, const struct err *failure, yyjson_doc *report)
+static void send_complete(struct request *r, bool success)
 {
     SCOPED(node_free) struct node last = message_new("complete");
+    put_bool(last, "success", success);
+    (void)!http_send_event(r, last, &(struct err){ 0 });
+}
+
+void events_finish(struct request *r, const struct err *failure, yyjson_doc *report)
+{
     struct err e;
     (void)!(failure && send_text(r, "error", "message", slice_of(failure->text), &e));
     if (report)
         send_report(r, yyjson_doc_get_root(report));
-    put_bool(last, "success", !failure);
-    (void)!http_send_event(r, last, &e);
+    send_complete(r, !failure);
 }
 
 static void on_progress(void *context, const char *label, uint64_t done, uint64_t total)
@@ -119,9 +124,11 @@ struct watcher events_watch(struct pacing *pacing)
 bool events_conclude(struct request *r, bool done, const struct err *e)
 {
     TRY(done || r->is_streaming);
-    SCOPED(node_free) struct node event = message_new("result");
+    SCOPED(node_free) struct node event = message_new(done ? "result" : "error");
     put_members(event, r->reply);
-    (void)!(done && http_send_event(r, event, &(struct err){ 0 }));
-    events_finish(r, done ? NULL : e, NULL);
+    if (!done)
+        put_text(event, "message", e->text);
+    (void)!http_send_event(r, event, &(struct err){ 0 });
+    send_complete(r, done);
     return true;
 }

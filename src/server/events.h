@@ -18,6 +18,6 @@ struct pacing {
 
 /* Sends `step` events, a few each second. */
 struct watcher events_watch(struct pacing *pacing);
-/* After those: the request's reply as a `result` event, or else `e`, and then `complete`. It fails
- * if the work failed before the first event, which leaves the reply to the caller. */
+/* After those: the request's reply as a `result` or an `error` event, then `complete`. It fails if
+ * the work failed before the first event, which leaves the reply to the caller. */
 MUST bool events_conclude(struct request *request, bool done, const struct err *e);

@@ -67,6 +67,7 @@ bool route_validation_run(struct request *r, struct err *e)
     bool done = validation_run(s->vault, &model, trial.rounds, r->wake, events_watch(&pacing),
                                scorecard, e);
     engines_release_all(s);
-    put_node(r->reply, "scorecard", scorecard);
+    if (done)
+        put_node(r->reply, "scorecard", scorecard);
     return events_conclude(r, done, e);
 }

@@ -88,12 +88,12 @@ export async function work<T>(
   signal?: AbortSignal,
 ): Promise<T> {
   let result: T | undefined;
-  let failure = "The server sent no result.";
+  let failure = { message: "The server sent no result." };
   for await (const event of stream<WorkEvent<T>>(path, body, signal)) {
     if (event.type === "step") onStep(event);
     else if (event.type === "result") result = event;
-    else if (event.type === "error") failure = event.message;
+    else if (event.type === "error") failure = event;
   }
-  if (result === undefined) throw new ApiError(failure, 200);
+  if (result === undefined) throw new ApiError(failure.message, 200, failure);
   return result;
 }

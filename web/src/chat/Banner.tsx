@@ -1,18 +1,13 @@
 import { Activity, Eraser } from "lucide-react";
-import type { Chat, Mode } from "../api/types";
+import type { Chat } from "../api/types";
 import { count, number, visible } from "../lib/format";
 import { useWhole } from "../lib/store";
 import { Badge, Button, Facts } from "../ui/basics";
 import type { Tone } from "../ui/basics";
 import { endAndWipe } from "./actions";
-import { UNLIMITED } from "./plan";
+import { MODE_PROMISES, UNLIMITED } from "./plan";
 import type { Plan } from "./plan";
 import { chat, holdsContent } from "./state";
-
-export const MODE_PROMISES: Record<Mode, string> = {
-  secure: "Nothing is stored. At the end the chat is wiped from memory, and the wipe is measured.",
-  standard: "The same wipe, and the transcript may be kept, encrypted.",
-};
 
 function policyOf({ order, model }: Plan): string {
   const turns = order.chat_context_turn_limit ?? model?.chat_context_turn_limit ?? UNLIMITED;
@@ -52,9 +47,10 @@ interface BannerProps {
   plan: Plan;
   showsLifeCycle: boolean;
   onLifeCycle: () => void;
+  onOptions: () => void;
 }
 
-export function Banner({ plan, showsLifeCycle, onLifeCycle }: BannerProps) {
+export function Banner({ plan, showsLifeCycle, onLifeCycle, onOptions }: BannerProps) {
   const state = useWhole(chat);
   const { session, attachment, choices } = state;
   const { order, model, corpus } = plan;
@@ -66,9 +62,11 @@ export function Banner({ plan, showsLifeCycle, onLifeCycle }: BannerProps) {
   return (
     <header className="banner">
       <h1 className="unseen">Chat</h1>
-      <Badge tone={order.persistent ? "warn" : "good"}>
-        {order.persistent ? "kept, encrypted" : order.mode}
-      </Badge>
+      <button type="button" title={MODE_PROMISES[order.mode]} onClick={onOptions}>
+        <Badge tone={order.persistent ? "warn" : "good"}>
+          {order.persistent ? "kept, encrypted" : order.mode}
+        </Badge>
+      </button>
       <Facts
         rows={{
           model: model?.name ?? "none",

@@ -8,6 +8,7 @@ import { Banner } from "./Banner";
 import { Composer } from "./Composer";
 import { Ended } from "./Ended";
 import { LifeCycle } from "./LifeCycle";
+import { Options } from "./Options";
 import { usePlan } from "./plan";
 import { chat } from "./state";
 import type { ChatState } from "./state";
@@ -25,7 +26,7 @@ const SPOKEN: Record<ChatState["phase"], string> = {
 function Welcome({ isKept }: { isKept: boolean }) {
   const forgets = isKept
     ? "The transcript is kept encrypted. Memory is wiped and read back."
-    : "At the end, memory is wiped and read back. Nothing is stored.";
+    : "At the end, memory is wiped and read back. No text is stored.";
   const promises = [
     { Icon: Eraser, name: "It forgets", text: forgets },
     { Icon: Lock, name: "It confines", text: "The model has no network, and can write no file." },
@@ -90,10 +91,17 @@ export function ChatView() {
   const plan = usePlan();
   const isDropping = useDrop(attach);
   const [showsLifeCycle, setShowsLifeCycle] = useState(false);
+  const [showsOptions, setShowsOptions] = useState(false);
+  const onOptions = (): void => setShowsOptions(true);
   const toggle = useCallback(() => setShowsLifeCycle((shown) => !shown), []);
   return (
     <div className="chat">
-      <Banner plan={plan} showsLifeCycle={showsLifeCycle} onLifeCycle={toggle} />
+      <Banner
+        plan={plan}
+        onOptions={onOptions}
+        showsLifeCycle={showsLifeCycle}
+        onLifeCycle={toggle}
+      />
       <div className="conversation">
         <Following turn={turns.length}>
           {turns.length > 0 && <Turns turns={turns} />}
@@ -101,8 +109,9 @@ export function ChatView() {
           {ending && <Ended ending={ending} reports={reports} showsAnswer={turns.length > 0} />}
           {!ending && !turns.length && <Welcome isKept={plan.order.persistent} />}
         </Following>
-        <Composer plan={plan} />
+        <Composer plan={plan} onOptions={onOptions} />
       </div>
+      {showsOptions && <Options plan={plan} onClose={() => setShowsOptions(false)} />}
       {showsLifeCycle && <LifeCycle onClose={toggle} />}
       <p className="unseen" role="status">
         {SPOKEN[phase]}

@@ -8,8 +8,8 @@ import {
   Square,
   X,
 } from "lucide-react";
-import { useEffect, useLayoutEffect, useRef, useState } from "react";
-import type { KeyboardEvent } from "react";
+import { useEffect, useLayoutEffect, useRef } from "react";
+import type { KeyboardEvent, RefObject } from "react";
 import { isUsable } from "../kept/lifecycle";
 import { fileName, visible } from "../lib/format";
 import { corpora, models, reloadSetup } from "../lib/load";
@@ -21,7 +21,6 @@ import { Form, Select, Switch, TextArea } from "../ui/fields";
 import { FileInput } from "../ui/files";
 import { Menu } from "../ui/Menu";
 import { attach, chooseCorpus, removeFile, send, stop } from "./actions";
-import { Options } from "./Options";
 import type { Obstacle, Plan } from "./plan";
 import { chat, choose, isUnderWay } from "./state";
 
@@ -116,15 +115,20 @@ function ModelChoice({ plan: { model } }: { plan: Plan }) {
   );
 }
 
-function Draft({ onEnter }: { onEnter: () => void }) {
+function Draft({
+  box,
+  onEnter,
+}: {
+  box: RefObject<HTMLTextAreaElement | null>;
+  onEnter: () => void;
+}) {
   const { draft, choices, ending } = useWhole(chat);
-  const box = useRef<HTMLTextAreaElement>(null);
-  useEffect(() => box.current?.focus(), [ending]);
+  useEffect(() => box.current?.focus(), [box, ending]);
   useLayoutEffect(() => {
     if (!box.current) return;
     box.current.style.height = "auto";
     box.current.style.height = `${box.current.scrollHeight}px`;
-  }, [draft]);
+  }, [box, draft]);
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.key === "Escape") stop();
     if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return;
@@ -148,18 +152,16 @@ function Draft({ onEnter }: { onEnter: () => void }) {
   );
 }
 
-export function Composer({ plan }: { plan: Plan }) {
+export function Composer({ plan, onOptions }: { plan: Plan; onOptions: () => void }) {
   const state = useWhole(chat);
-  const [showsOptions, setShowsOptions] = useState(false);
+  const box = useRef<HTMLTextAreaElement>(null);
   const canSend =
     state.phase === "idle" && !plan.obstacle && !plan.isLoading && !!state.draft.trim();
   const submit = (): void => void (canSend && send(plan.order));
   const canStop = state.phase !== "idle" && state.phase !== "ending";
   return (
     <div className="composer stack">
-      {plan.obstacle && (
-        <Blocked obstacle={plan.obstacle} onOptions={() => setShowsOptions(true)} />
-      )}
+      {plan.obstacle && <Blocked obstacle={plan.obstacle} onOptions={onOptions} />}
       <Failure error={state.error} />
       {!!state.attachment?.warnings.length && (
         <Notice tone="warn">
@@ -169,15 +171,10 @@ export function Composer({ plan }: { plan: Plan }) {
       <Form onSubmit={submit}>
         {state.reading && <Progress step={state.reading} />}
         <Documents plan={plan} />
-        <Draft onEnter={submit} />
+        <Draft box={box} onEnter={submit} />
         <div className="tools">
           <AddMenu />
-          <Button
-            kind="quiet"
-            icon={SlidersHorizontal}
-            label="Chat options"
-            onClick={() => setShowsOptions(true)}
-          />
+          <Button kind="quiet" icon={SlidersHorizontal} label="Chat options" onClick={onOptions} />
           <ModelChoice plan={plan} />
           <Switch
             label="Kind of session"
@@ -186,20 +183,18 @@ export function Composer({ plan }: { plan: Plan }) {
             disabled={isUnderWay(state)}
             onChange={(kind) => choose({ isOneShot: kind === "once" })}
           />
-          {canStop ? (
-            <Button kind="primary" icon={Square} label="Stop" onClick={stop} />
-          ) : (
-            <Button
-              kind="primary"
-              icon={ArrowUp}
-              label="Send"
-              disabled={!canSend}
-              onClick={submit}
-            />
-          )}
+          <Button
+            kind="primary"
+            icon={canStop ? Square : ArrowUp}
+            label={canStop ? "Stop" : "Send"}
+            disabled={!canStop && !canSend}
+            onClick={() => {
+              (canStop ? stop : submit)();
+              box.current?.focus();
+            }}
+          />
         </div>
       </Form>
-      {showsOptions && <Options plan={plan} onClose={() => setShowsOptions(false)} />}
     </div>
   );
 }

@@ -1,13 +1,12 @@
-import { MODE_PROMISES } from "./Banner";
 import { isUsable, KEEPING_TIMES } from "../kept/lifecycle";
 import { number, visible } from "../lib/format";
 import { corpora } from "../lib/load";
 import { useWhole } from "../lib/store";
 import { Button, Failure, Section } from "../ui/basics";
 import { Dialog } from "../ui/Dialog";
-import { Check, Field, Input, Select, Switch } from "../ui/fields";
+import { Check, Field, Input, Select, Switch, TextArea } from "../ui/fields";
 import { chooseCorpus } from "./actions";
-import { manualProblem, UNLIMITED } from "./plan";
+import { manualProblem, MODE_PROMISES, UNLIMITED } from "./plan";
 import type { Plan } from "./plan";
 import { chat, choose, isUnderWay } from "./state";
 
@@ -56,13 +55,13 @@ function Privacy({ plan }: { plan: Plan }) {
   );
 }
 
-function Documents() {
-  const { choices, attachment, phase } = useWhole(chat);
+function Material() {
+  const { choices, attachment, phase, system } = useWhole(chat);
   const stored = useWhole(corpora).data?.corpora.filter(
     (corpus) => isUsable(corpus.lifecycle) || corpus.corpus_id === choices.corpusId,
   );
   return (
-    <Section title="Documents">
+    <Section title="What the model is given">
       <Field label="Corpus">
         <Select
           value={attachment?.corpusId ?? choices.corpusId}
@@ -76,6 +75,14 @@ function Documents() {
             </option>
           ))}
         </Select>
+      </Field>
+      <Field label="System prompt">
+        <TextArea
+          rows={2}
+          placeholder="The model's own"
+          value={system}
+          onChange={(event) => chat.set({ system: event.target.value })}
+        />
       </Field>
     </Section>
   );
@@ -139,7 +146,7 @@ export function Options({ plan, onClose }: { plan: Plan; onClose: () => void }) 
     <Dialog title="Chat options" onClose={onClose}>
       <div className="stack loose">
         <Privacy plan={plan} />
-        <Documents />
+        <Material />
         <Context plan={plan} />
         <div className="row end">
           <Button kind="primary" onClick={onClose}>

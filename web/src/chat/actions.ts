@@ -1,12 +1,12 @@
 /** What the user can do in a conversation. One thing runs at a time. */
 import { get, hasStatus, messageOf, post, stream } from "../api/http";
 import type { Chat, ChatEvent } from "../api/types";
-import { upload } from "../corpora/upload";
+import { ingestFiles } from "../corpora/ingest";
 import { count, duration, number } from "../lib/format";
 import { corpora } from "../lib/load";
 import type { Order } from "./plan";
 import { beginAfresh, conclude, destroyAttachment, endSession, sessionFor } from "./session";
-import { audit, chat, choose, holdsContent, note } from "./state";
+import { audit, chat, choose, FORGOTTEN, holdsContent, note } from "./state";
 import type { ChatState, Turn } from "./state";
 
 let running = Promise.resolve();
@@ -138,7 +138,7 @@ export async function endAndWipe(): Promise<void> {
   stop();
   await running;
   if (holdsContent(chat.state) && chat.state.phase === "idle") await (running = conclude({}));
-  else if (chat.state.phase === "idle") chat.set({ turns: [], draft: "" });
+  else if (chat.state.phase === "idle") chat.set(FORGOTTEN);
 }
 
 async function replaceFiles(files: File[]): Promise<void> {
@@ -146,7 +146,7 @@ async function replaceFiles(files: File[]): Promise<void> {
   if (old && chat.state.session?.corpus_id === old.corpusId) await endSession();
   if (!files.length) return destroyAttachment();
   chat.set({ reading: { label: "Uploading", done: 0, total: 0 } });
-  const { corpus, report } = await upload(
+  const { corpus, report } = await ingestFiles(
     files,
     { name: "Files attached to a chat" },
     (reading) => chat.set({ reading }),

@@ -11,11 +11,17 @@ import type { ChatState, Choices } from "./state";
 /** The server's largest budget and turn limit, which stands for none. */
 export const UNLIMITED = 1 << 24;
 
+export const MODE_PROMISES: Record<Mode, string> = {
+  secure: "No text is stored. At the end the chat is wiped from memory, and the wipe is measured.",
+  standard: "The same wipe, and the transcript may be kept, encrypted.",
+};
+
 export interface Order {
   model_id?: string;
   corpus_id: string;
   mode: Mode;
   persistent: boolean;
+  system?: string;
   chat_template?: string;
   chat_context_token_budget?: number;
   chat_context_turn_limit?: number;
@@ -49,9 +55,8 @@ function corpusProblem(corpus: Corpus | undefined): string | undefined {
     return `The corpus has nothing to search: ${words(corpus.lifecycle.state).toLowerCase()}.`;
 }
 
-export function limitProblem(name: string, typed: string): string | undefined {
-  const isSound =
-    /^\d*$/.test(typed.trim()) && !(Number(typed.trim() || 1) < 1) && Number(typed) <= UNLIMITED;
+function limitProblem(name: string, typed: string): string | undefined {
+  const isSound = /^(0*[1-9]\d*)?$/.test(typed.trim()) && Number(typed) <= UNLIMITED;
   return isSound ? undefined : `The ${name} must be a whole number from 1 to ${number(UNLIMITED)}.`;
 }
 
@@ -70,6 +75,7 @@ function orderOf(state: ChatState, model: Model | undefined, usualMode: Mode): O
     corpus_id: state.attachment?.corpusId ?? choices.corpusId,
     mode,
     persistent: mode === "standard" && choices.persistent,
+    system: state.system.trim() || undefined,
     ...(choices.isManual && {
       chat_template: choices.template,
       chat_context_token_budget: Number(choices.budget) || undefined,

@@ -5,7 +5,7 @@ import { count, duration, number, shortId } from "../lib/format";
 import { corpora } from "../lib/load";
 import { VERDICT_TONES } from "../report/verdict";
 import type { Order } from "./plan";
-import { audit, chat, choose, FORGOTTEN, NO_EVIDENCE, note } from "./state";
+import { audit, chat, choose, FORGOTTEN, NO_EVIDENCE, note, turnsOf } from "./state";
 
 let startedWith = "";
 
@@ -41,6 +41,7 @@ export async function endSession(): Promise<void> {
     else if (sent) keep(sent);
     if (!hasStatus(error, 404)) throw error;
   } finally {
+    startedWith = "";
     chat.set({ session: null, resumeId: session.persistent ? id : null });
   }
 }
@@ -98,7 +99,7 @@ export async function conclude(how: { isUnasked?: boolean; keepsTurns?: boolean 
   const reason = how.isUnasked ? chat.state.reports.at(-1)?.lifecycle.state_note : undefined;
   chat.set({
     ...FORGOTTEN,
-    ...(how.keepsTurns && { turns, draft: chat.state.draft }),
+    ...(how.keepsTurns && { turns, draft: chat.state.draft, system: chat.state.system }),
     phase: "idle",
     ending: { reason: reason ?? undefined, problems, hadFiles: attachment !== null },
   });
@@ -111,11 +112,7 @@ export function beginAfresh(): void {
 
 /** Shows a retained session in the chat. Its engine starts with the next message. */
 export function resume(session: Session, transcript: Transcript): void {
-  const turns = transcript.turns.map(({ user, assistant }) => ({
-    prompt: user,
-    answer: assistant,
-    outcome: "kept" as const,
-  }));
+  const turns = turnsOf(transcript);
   chat.set({ ...FORGOTTEN, ...NO_EVIDENCE, turns, resumeId: session.session_id });
   choose({
     modelId: session.model_id,

@@ -1,6 +1,6 @@
 /** The one conversation of this page. It lasts while other views are open. */
 import type { Step } from "../api/http";
-import type { Chat, Mode, Operation, Passage, Report, Usage } from "../api/types";
+import type { Chat, Mode, Operation, Passage, Report, Transcript, Usage } from "../api/types";
 import { Store } from "../lib/store";
 import type { Tone } from "../ui/basics";
 
@@ -33,6 +33,10 @@ export interface Turn {
   error?: string;
 }
 
+export function turnsOf({ turns }: Transcript): Turn[] {
+  return turns.map(({ user, assistant }) => ({ prompt: user, answer: assistant, outcome: "kept" }));
+}
+
 /** Files that were dropped, as a corpus in the server's memory that ends with the conversation. */
 export interface Attachment {
   corpusId: string;
@@ -56,6 +60,8 @@ export interface Ending {
 export interface ChatState {
   choices: Choices;
   draft: string;
+  /** Empty for the usual system prompt. */
+  system: string;
   turns: Turn[];
   attachment: Attachment | null;
   reading: Step | null;
@@ -75,6 +81,7 @@ export interface ChatState {
 /** What the page forgets when a conversation ends. */
 export const FORGOTTEN = {
   draft: "",
+  system: "",
   turns: [],
   attachment: null,
   session: null,

@@ -1,6 +1,7 @@
 import { Library, Plus } from "lucide-react";
 import { useEffect, useState } from "react";
-import { StateBadge } from "../kept/lifecycle";
+import type { Corpus } from "../api/types";
+import { isDestroyed, StateBadge } from "../kept/lifecycle";
 import { count, date } from "../lib/format";
 import { corpora, usePolling } from "../lib/load";
 import { go, place } from "../lib/navigation";
@@ -9,6 +10,10 @@ import { Await, Button, Empty } from "../ui/basics";
 import { Browse, Page } from "../ui/Page";
 import { CorpusDetail, nameOf } from "./CorpusDetail";
 import { NewCorpus } from "./NewCorpus";
+
+function destroyedLast(a: Corpus, b: Corpus): number {
+  return Number(isDestroyed(a.lifecycle)) - Number(isDestroyed(b.lifecycle));
+}
 
 export function CorporaView() {
   const loaded = useWhole(corpora);
@@ -38,7 +43,7 @@ export function CorporaView() {
             <Browse
               key={wanted}
               label="Corpora"
-              items={data.corpora}
+              items={data.corpora.toSorted(destroyedLast)}
               idOf={(corpus) => corpus.corpus_id}
               summary={(corpus) => ({
                 title: nameOf(corpus),

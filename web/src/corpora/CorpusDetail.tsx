@@ -93,7 +93,8 @@ function Account({ corpus, report }: { corpus: Corpus; report: CorpusReport }) {
           </>
         ),
         Deleted: erasure?.verdict && `${erasure.method} Result: ${erasure.verdict}.`,
-        "Remaining risk": [report.residual_risk, erasure?.remains].filter(Boolean).join(" "),
+        "Remaining risk": report.residual_risk,
+        "Beyond a cleanup": erasure?.remains,
       }}
     />
   );

@@ -1,15 +1,13 @@
 import { FileUp } from "lucide-react";
 import { useCallback, useEffect, useRef, useState } from "react";
-import { work } from "../api/http";
 import type { Step } from "../api/http";
-import type { Ingested } from "../api/types";
 import { count, fileName, size } from "../lib/format";
 import { useAction } from "../lib/load";
 import { Button, Failure, Progress } from "../ui/basics";
 import { Dialog } from "../ui/Dialog";
 import { Check, Field, Form, Input, Switch, TextArea } from "../ui/fields";
 import { FileInput, useDrop } from "../ui/files";
-import { upload } from "./upload";
+import { ingestFiles, ingestPaths } from "./ingest";
 
 const NAMES_SHOWN = 5;
 
@@ -75,8 +73,8 @@ export function NewCorpus({ onMade, onClose }: NewCorpusProps) {
       ocr_languages: making.ocr_languages.trim() || undefined,
     };
     const { corpus } = await (from === "upload"
-      ? upload(files, wanted, setStep, stopper.signal)
-      : work<Ingested>("/api/corpora/stream", { ...wanted, paths }, setStep, stopper.signal));
+      ? ingestFiles(files, wanted, setStep, stopper.signal)
+      : ingestPaths(paths, wanted, setStep, stopper.signal));
     await onMade(corpus.corpus_id);
   };
   return (

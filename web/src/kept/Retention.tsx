@@ -9,7 +9,7 @@ import { Receipt } from "../report/Receipt";
 import { Button, Facts, Failure, Notice, Section } from "../ui/basics";
 import { Dialog } from "../ui/Dialog";
 import { Check, Field, Form, Input, Select } from "../ui/fields";
-import { isUsable, keptText } from "./lifecycle";
+import { isDestroyed, isUsable, keptText } from "./lifecycle";
 
 const FOLDERS = { session: "sessions", corpus: "corpora", task: "agent/tasks" };
 const UNITS = { minutes: 1, hours: 60, days: 24 * 60 };
@@ -139,7 +139,7 @@ export function Retention({ kind, id, item, reload }: RetentionProps) {
   const [outcome, setOutcome] = useState<Outcome>();
   const action = useAction();
   const { lifecycle } = item;
-  const isGone = lifecycle.state === "cleanup_succeeded";
+  const isGone = isDestroyed(lifecycle);
   const onClose = (): void => setDialog(undefined);
   const change = async (verb: string, body: object): Promise<void> => {
     setOutcome(undefined);

@@ -3,7 +3,7 @@ import { useMemo, useState } from "react";
 import { get } from "../api/http";
 import type { Session, Transcript } from "../api/types";
 import { resume } from "../chat/session";
-import { chat, choose, holdsContent, isUnderWay } from "../chat/state";
+import { chat, choose, holdsContent, isUnderWay, turnsOf } from "../chat/state";
 import { Turns } from "../chat/Turns";
 import { date, shortId } from "../lib/format";
 import { useAction, useLoad, usePolling } from "../lib/load";
@@ -15,15 +15,7 @@ import { isUsable, StateBadge } from "./lifecycle";
 import { Retention } from "./Retention";
 
 function Reading({ transcript }: { transcript: Transcript }) {
-  const turns = useMemo(
-    () =>
-      transcript.turns.map(({ user, assistant }) => ({
-        prompt: user,
-        answer: assistant,
-        outcome: "kept" as const,
-      })),
-    [transcript],
-  );
+  const turns = useMemo(() => turnsOf(transcript), [transcript]);
   return (
     <>
       {transcript.system && (

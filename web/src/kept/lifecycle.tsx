@@ -25,6 +25,10 @@ export function StateBadge({ lifecycle }: { lifecycle: Lifecycle }) {
   return <Badge tone={tone}>{name}</Badge>;
 }
 
+export function isDestroyed({ state }: Lifecycle): boolean {
+  return state === "cleanup_succeeded";
+}
+
 /** Whether its content still opens. */
 export function isUsable({ state, retention_deadline: deadline }: Lifecycle): boolean {
   return !/^(cleanup_|orphaned)/.test(state) && !(deadline && Date.parse(deadline) <= Date.now());

@@ -65,9 +65,7 @@ export function HistoryChart({ cards, selected, onSelect }: HistoryProps) {
                 />
               ))}
             </span>
-            <small className={card.gate === "passed" ? "good" : "bad"}>
-              {card.gate === "passed" ? "pass" : "fail"}
-            </small>
+            <small className={card.gate === "passed" ? "good" : "bad"}>{card.gate}</small>
           </button>
         );
       })}

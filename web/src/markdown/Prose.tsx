@@ -9,7 +9,10 @@ const parser = new Store<{ Loaded?: typeof Markdown }>({});
 export function loadMarkdown(): void {
   if (parser.state.Loaded) return;
   // Without it, answers are still shown, as they were written.
-  import("./Markdown").then((module) => parser.set({ Loaded: module.default }), () => {});
+  import("./Markdown").then(
+    (module) => parser.set({ Loaded: module.default }),
+    () => {},
+  );
 }
 
 export function Prose(props: ComponentProps<typeof Markdown>) {

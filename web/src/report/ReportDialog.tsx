@@ -43,7 +43,8 @@ function Account({ report }: { report: Report }) {
         Kept: history_stored ? `${keptText(lifecycle)}.` : "Nothing of the conversation.",
         Deleted: deletedText(report),
         Done: !!operations?.length && <Operations list={operations} />,
-        "Remaining risk": [report.residual_risk, erasure?.remains].filter(Boolean).join(" "),
+        "Remaining risk": report.residual_risk,
+        "Beyond a cleanup": erasure?.remains,
       }}
     />
   );

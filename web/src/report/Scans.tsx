@@ -6,8 +6,8 @@ const PLACES: Record<string, string> = {
   live_runtime: "Engine, before the wipe",
   cleanup: "Engine, after the wipe",
   failed_start_cleanup: "Engine, after a failed start",
-  live_controller: "Server, before the wipe",
-  post_shutdown: "Server, after the wipe",
+  live_controller: "Controller, before the wipe",
+  post_shutdown: "Controller, after the wipe",
 };
 
 function Row({ scan }: { scan: ScanPhase }) {
@@ -17,16 +17,16 @@ function Row({ scan }: { scan: ScanPhase }) {
   return (
     <tr>
       <td>{PLACES[scan.phase] ?? words(scan.phase)}</td>
-      <td>{isControl ? "Control: must find it" : "Must find nothing"}</td>
-      <td className="figure">
-        {scan.bytes_scanned === undefined ? "–" : size(scan.bytes_scanned)}
-      </td>
-      <td className="figure">{found === undefined ? "–" : number(found)}</td>
       <td>
         <Badge tone={isExpected ? "good" : scan.status === "content_found" ? "bad" : "warn"}>
           {words(scan.status)}
         </Badge>
       </td>
+      <td>{isControl ? "Control: must find it" : "Must find nothing"}</td>
+      <td className="figure">
+        {scan.bytes_scanned === undefined ? "–" : size(scan.bytes_scanned)}
+      </td>
+      <td className="figure">{found === undefined ? "–" : number(found)}</td>
     </tr>
   );
 }
@@ -38,7 +38,7 @@ export function Scans({ phases }: { phases: ScanPhase[] }) {
         Memory is searched for pieces of the prompt, the answer and their tokens. The search before
         the wipe is the control: unless it finds them, a clean search afterwards proves nothing.
       </small>
-      <Table head={["Where", "Expected", "Searched", "Copies", "Result"]}>
+      <Table head={["Where", "Result", "Expected", "Searched", "Copies"]}>
         {phases.map((scan) => (
           <Row key={scan.phase} scan={scan} />
         ))}

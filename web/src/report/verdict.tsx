@@ -1,6 +1,7 @@
 import { ShieldAlert, ShieldCheck, ShieldX } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Report, Verdict } from "../api/types";
+import { isDestroyed } from "../kept/lifecycle";
 import { sentence, shortId, size } from "../lib/format";
 import type { Tone } from "../ui/basics";
 
@@ -29,7 +30,7 @@ function summaryOf(report: Report): string {
     (report.retrieval?.helpers.bytes_wiped ?? 0);
   const stored = !report.history_stored
     ? "No content was stored."
-    : report.lifecycle.state === "cleanup_succeeded"
+    : isDestroyed(report.lifecycle)
       ? "The stored transcript was destroyed."
       : `The transcript is kept, encrypted, as session ${shortId(report.session_id)}.`;
   return zero ? `${size(zero)} of memory was zeroed and read back. ${stored}` : stored;
