@@ -6,6 +6,7 @@ PYTHON := .deps/venv/bin/python
 SUITE := $(PYTHON) -m pytest -n auto --maxprocesses 4 --dist loadfile
 JOBS := $(shell nproc)
 export LLAMA_PREFIX
+export PATH := $(CURDIR)/.deps/nodejs/bin:$(PATH)
 
 define build
 	@scripts/setup build
