@@ -120,7 +120,8 @@ def test_markdown_is_drawn_as_it_streams(browse, serve, tmp_path):
     says = (
         "<think>", "Hmm &amp; so.", "</think>",
         "# Plan\n\n1. **One** &copy;\n\n2. Two\n\n", "| a | b |\n|---|---|\n| 1 | 2 |\n\n",
-        "```python\ndef f():\n\n", "return 1\n```\n\n", ">" * 3000, " deep\n\nTo do:\n\n- [x] done",
+        "```python\ndef f():\n\n", "return 1\n```\n", ">" * 40, " deep\n\nTo do:\n\n- [x] done\n\n",
+        "*a " * 2001,
     )  # fmt: skip
     ui = browse(serve('default_model = "md"', md=toy_model.write(tmp_path / "md.gguf", says)))
     turn = ui.ask("Go")
@@ -128,7 +129,7 @@ def test_markdown_is_drawn_as_it_streams(browse, serve, tmp_path):
     expect(turn.get_by_role("cell")).to_have_text(["1", "2"])
     assert turn.locator("pre").text_content() == "def f():\n\nreturn 1"
     expect(turn.locator(".hljs-keyword")).to_have_text(["def", "return"])
-    expect(turn.locator("blockquote")).to_have_count(0)
+    expect(turn.locator(".markdown .as-typed")).to_contain_text([">>> deep", "*a *a"])
     turn.get_by_text("Reasoning").click()
     ui.sees("Hmm &amp; so.", "deep", "☑ done")
     ui.check_looks("markdown")

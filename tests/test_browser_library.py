@@ -43,7 +43,7 @@ def test_a_session_is_kept_read_resumed_and_destroyed(real):
     real.press("Change retention")
     real.field("Amount").fill("99999")
     real.press("Save")
-    real.sees("retain_for_minutes must be")
+    assert real.field("Amount").evaluate("input => input.validity.rangeOverflow")
     real.check_looks("retention")
     real.field("Keep it").select_option(label="Until it is cleaned up")
     real.press("Save")

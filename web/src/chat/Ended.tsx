@@ -25,7 +25,7 @@ export function Ended({ ending, reports, showsAnswer }: EndedProps) {
   return (
     <div className="ended stack">
       {ending.reason && (
-        <Notice tone="warn">The server ended this chat: {sentence(ending.reason)}</Notice>
+        <Notice tone="warn">{sentence(`The server ended this chat: ${ending.reason}`)}</Notice>
       )}
       {ending.problems.map((problem, i) => (
         <Failure key={i} error={`The wipe was not confirmed. ${sentence(problem)}`} />

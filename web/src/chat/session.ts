@@ -9,6 +9,13 @@ import { audit, chat, choose, FORGOTTEN, NO_EVIDENCE, note, turnsOf } from "./st
 
 let startedWith = "";
 
+/** The live session as it is now; null if the server has ended it. */
+export async function statusOf(session: Chat): Promise<Chat | null> {
+  return get<Chat>(`/api/chat/${session.session_id}/status`).catch((error: unknown) =>
+    hasStatus(error, 404) ? null : session,
+  );
+}
+
 /** The report follows the wipe, which may still be going on. */
 async function awaitReport(id: string): Promise<Report> {
   for (let tries = 50; ; tries--) {

@@ -1,8 +1,7 @@
 /** Keeps the page and the server of one mind about whether a conversation is alive. */
 import { postLast } from "../api/http";
 import { config, corpora } from "../lib/load";
-import { statusOf } from "./actions";
-import { conclude } from "./session";
+import { conclude, statusOf } from "./session";
 import { chat, FORGOTTEN, holdsContent } from "./state";
 
 const CHECK_MS = 2000;

@@ -14,6 +14,8 @@ import { isDestroyed, isUsable, keptText } from "./lifecycle";
 const FOLDERS = { session: "sessions", corpus: "corpora", task: "agent/tasks" };
 const UNITS = { minutes: 1, hours: 60, days: 24 * 60 };
 
+const LONGEST_MINUTES = 36500 * UNITS.days;
+
 interface Outcome {
   message: string;
   quoting_sessions?: string[];
@@ -52,7 +54,7 @@ function KeepDialog({ kind, change, onClose }: ChangeProps) {
               <Input
                 type="number"
                 required
-                min={1}
+                min={1} max={LONGEST_MINUTES / unit}
                 value={amount}
                 onChange={(event) => setAmount(event.target.value)}
               />

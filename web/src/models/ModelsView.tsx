@@ -99,7 +99,7 @@ function Listing({ data }: { data: Models }) {
           <Plain>tacet model pull HuggingFaceTB/SmolLM2-360M-Instruct</Plain>
         </Empty>
       )}
-      <RawJson value={data} />
+      {data.models.length > 0 && <RawJson value={data} />}
     </Sheet>
   );
 }
