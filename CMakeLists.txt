@@ -33,6 +33,8 @@ tacet_folder(context tacet_ledger)
 tacet_folder(model tacet_os tacet_config PkgConfig::curl PkgConfig::crypto)
 tacet_folder(corpus tacet_model tacet_vault ${stemmer} m)
 tacet_folder(session tacet_corpus tacet_context)
+tacet_folder(workspace tacet_os PkgConfig::git2 PkgConfig::pcre2)
+tacet_folder(sandbox tacet_workspace m)
 tacet_folder(http tacet_os PkgConfig::microhttpd)
 tacet_folder(server tacet_session tacet_http)
 tacet_folder(cli tacet_server PkgConfig::edit)
@@ -44,6 +46,8 @@ if(EXISTS ${CMAKE_SOURCE_DIR}/src/engine/kernels)
   add_subdirectory(src/engine/kernels)
   target_link_libraries(tacet_engine PUBLIC tacet_kernels $<TARGET_OBJECTS:tacet_kernels>)
 endif()
+
+tacet_folder(warden tacet_os)
 
 tacet_folder(extract tacet_os PkgConfig::documents m)
 set_target_properties(tacet_extract PROPERTIES CXX_STANDARD 20) # for Poppler's headers
@@ -62,6 +66,9 @@ target_link_libraries(tacet-engine PRIVATE tacet_engine)
 
 add_executable(tacet-nvml src/nvml/main.c)
 target_link_libraries(tacet-nvml PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(tacet-warden src/warden/main.c)
+target_link_libraries(tacet-warden PRIVATE tacet_warden)
 
 add_executable(tacet-extract src/extract/main.c)
 target_link_libraries(tacet-extract PRIVATE tacet_extract)

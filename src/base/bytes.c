@@ -100,6 +100,17 @@ char *text_format_list(const char *format, va_list args)
     return must_have(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 
+void buf_add_listed(struct buf *b, const char *text)
+{
+    buf_add(b, (struct slice){ (const uint8_t *)text, strlen(text) + 1 });
+}
+
+const char *buf_next_listed(const struct buf *b, const char *previous)
+{
+    const char *next = previous ? previous + strlen(previous) + 1 : buf_text(b);
+    return next < buf_text(b) + b->n ? next : NULL;
+}
+
 void buf_printf(struct buf *b, const char *format, ...)
 {
     va_list args;

@@ -42,6 +42,14 @@ PRINTF(2, 3) void buf_printf(struct buf *b, const char *format, ...);
 #define BUF_PUSH(b, item) buf_add(b, (struct slice){ (const uint8_t *)&(item), sizeof(item) })
 #define BUF_ITEMS(b, type) ((type *)(b)->p)
 #define BUF_COUNT(b, type) ((b)->n / sizeof(type))
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration takes none. */
+#define BUF_EACH(b, type, item)                                                                    \
+    for (type *item = (void *)(b)->p; item && (const uint8_t *)item < (b)->p + (b)->n; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+/* A buf as a list of texts, each with its NUL. */
+void buf_add_listed(struct buf *b, const char *text);
+/* The text after `previous`, or the first if that is NULL. NULL after the last. */
+const char *buf_next_listed(const struct buf *b, const char *previous);
 /* Both zero the bytes that they remove. */
 void buf_truncate(struct buf *b, size_t n);
 void buf_drop_front(struct buf *b, size_t n);

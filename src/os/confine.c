@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "os/filter.h"
 #include "os/machine.h"
 
 /* Rights of later Landlock versions than the headers may know. */
@@ -20,13 +20,16 @@
 #define FS_IOCTL_DEV (1ULL << 15)
 #define FS_READ (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
 #define FS_OF_A_FILE                                                                               \
-    (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE | FS_TRUNCATE | FS_IOCTL_DEV)
+    (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE |   \
+     FS_TRUNCATE | FS_IOCTL_DEV)
 
 static const uint64_t rights_of[] = {
     [ACCESS_READ] = FS_READ,
     [ACCESS_WRITE] = FS_READ | LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG |
                      LANDLOCK_ACCESS_FS_REMOVE_FILE | FS_TRUNCATE,
     [ACCESS_DEVICE] = FS_READ | LANDLOCK_ACCESS_FS_WRITE_FILE | FS_IOCTL_DEV,
+    [ACCESS_RUN] = FS_READ | LANDLOCK_ACCESS_FS_EXECUTE,
+    [ACCESS_OWN] = ~(LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK),
 };
 
 /* clang-format off */
@@ -70,8 +73,8 @@ static bool add_grant(int ruleset, uint64_t handled, struct grant grant, struct 
 }
 
 /* Of all the rights that this kernel knows, `free_rights` stay unrestricted. */
-static bool restrict_files(uint64_t free_rights, const struct grant *grants, size_t count,
-                           struct err *e)
+static bool restrict_files(uint64_t free_rights, uint64_t scopes, const struct grant *grants,
+                           size_t count, struct err *e)
 {
     static const int rights_in_version[] = { 0, 13, 14, 15, 15, 16 };
     int version = confine_landlock_version();
@@ -79,8 +82,9 @@ static bool restrict_files(uint64_t free_rights, const struct grant *grants, siz
         return fail(e, "the kernel lacks Landlock: it needs Linux 5.13 or later, with 'landlock' "
                        "in its lsm= boot parameter");
     uint64_t handled = ((1ULL << rights_in_version[version < 5 ? version : 5]) - 1) & ~free_rights;
+    const uint64_t attributes[] = { handled, 0, scopes }; /* An older kernel takes zeros. */
     SCOPED(fd_close)
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    int ruleset = (int)syscall(SYS_landlock_create_ruleset, attributes, sizeof attributes, 0);
     if (ruleset < 0)
         return fail_errno(e, "Landlock refused a rule set");
     for (size_t i = 0; i < count; i++)
@@ -90,70 +94,32 @@ static bool restrict_files(uint64_t free_rights, const struct grant *grants, siz
            fail_errno(e, "Landlock refused to confine this process");
 }
 
-struct filter {
-    scmp_filter_ctx rules;
-    int error;
-};
-
-static void add_rule(struct filter *filter, uint32_t action, const char *call,
-                     const struct scmp_arg_cmp *condition)
-{
-    /* A call that this architecture lacks has a negative number. */
-    int number = seccomp_syscall_resolve_name(call);
-    if (number >= 0 && !filter->error)
-        filter->error =
-            seccomp_rule_add_array(filter->rules, action, number, condition != NULL, condition);
-}
-
-static void add_rules(struct filter *filter, uint32_t action, const char *const *calls)
-{
-    for (; *calls; calls++)
-        add_rule(filter, action, *calls, NULL);
-}
-
-static void allow_if(struct filter *filter, const char *call, unsigned argument, uint32_t mask,
-                     uint32_t value)
-{
-    add_rule(filter, SCMP_ACT_ALLOW, call,
-             &(struct scmp_arg_cmp){ argument, SCMP_CMP_MASKED_EQ, mask, value });
-}
-
-static bool load(struct filter *filter, struct err *e)
-{
-    /* Without this, some kernels also turn speculative execution off, at a large cost. */
-    seccomp_attr_set(filter->rules, SCMP_FLTATR_CTL_SSB, 1);
-    errno = -(filter->error ? filter->error : seccomp_load(filter->rules));
-    bool loaded = !errno || fail_errno(e, "the kernel refused a seccomp filter");
-    seccomp_release(filter->rules);
-    return loaded;
-}
-
 static bool restrict_calls(bool writes, bool devices, struct err *e)
 {
     static const uint32_t harmless_fcntls[] = { F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC };
     struct filter filter = { must_have(seccomp_init(SCMP_ACT_ERRNO(EPERM))), 0 };
-    add_rules(&filter, SCMP_ACT_ALLOW, computing_calls);
+    filter_add_all(&filter, SCMP_ACT_ALLOW, computing_calls);
     if (devices)
-        add_rules(&filter, SCMP_ACT_ALLOW, device_calls);
+        filter_add_all(&filter, SCMP_ACT_ALLOW, device_calls);
     if (writes) {
-        add_rules(&filter, SCMP_ACT_ALLOW, writing_calls);
+        filter_add_all(&filter, SCMP_ACT_ALLOW, writing_calls);
     } else { /* Before version 3, Landlock lets a reader truncate. */
-        allow_if(&filter, "open", 1, O_TRUNC, 0);
-        allow_if(&filter, "openat", 2, O_TRUNC, 0);
+        filter_add_if(&filter, SCMP_ACT_ALLOW, "open", 1, O_TRUNC, 0);
+        filter_add_if(&filter, SCMP_ACT_ALLOW, "openat", 2, O_TRUNC, 0);
     }
     for (size_t i = 0; i < COUNT(harmless_fcntls); i++)
-        allow_if(&filter, "fcntl", 1, ~0U, harmless_fcntls[i]);
+        filter_add_if(&filter, SCMP_ACT_ALLOW, "fcntl", 1, ~0U, harmless_fcntls[i]);
     /* Threads only. seccomp cannot see clone3's flags, and ENOSYS makes glibc use clone. */
-    allow_if(&filter, "clone", 0, CLONE_THREAD, CLONE_THREAD);
-    add_rule(&filter, SCMP_ACT_ERRNO(ENOSYS), "clone3", NULL);
-    allow_if(&filter, "tgkill", 0, ~0U, (uint32_t)getpid());
-    allow_if(&filter, "prlimit64", 0, ~0U, 0);
-    allow_if(&filter, "prctl", 0, ~0U, PR_SET_NAME);
+    filter_add_if(&filter, SCMP_ACT_ALLOW, "clone", 0, CLONE_THREAD, CLONE_THREAD);
+    filter_add(&filter, SCMP_ACT_ERRNO(ENOSYS), "clone3", NULL);
+    filter_add_if(&filter, SCMP_ACT_ALLOW, "tgkill", 0, ~0U, (uint32_t)getpid());
+    filter_add_if(&filter, SCMP_ACT_ALLOW, "prlimit64", 0, ~0U, 0);
+    filter_add_if(&filter, SCMP_ACT_ALLOW, "prctl", 0, ~0U, PR_SET_NAME);
     /* glibc discards an ended thread's stack by madvise, unwiped. Any advice but reading ahead
      * succeeds and does nothing. */
-    add_rule(&filter, SCMP_ACT_ALLOW, "madvise", &SCMP_A2(SCMP_CMP_LE, MADV_WILLNEED));
-    add_rule(&filter, SCMP_ACT_ERRNO(0), "madvise", &SCMP_A2(SCMP_CMP_GT, MADV_WILLNEED));
-    return load(&filter, e);
+    filter_add(&filter, SCMP_ACT_ALLOW, "madvise", &SCMP_A2(SCMP_CMP_LE, MADV_WILLNEED));
+    filter_add(&filter, SCMP_ACT_ERRNO(0), "madvise", &SCMP_A2(SCMP_CMP_GT, MADV_WILLNEED));
+    return filter_load(&filter, NULL, e);
 }
 
 bool confine_worker(const struct grant *grants, size_t count, struct err *e)
@@ -163,8 +129,16 @@ bool confine_worker(const struct grant *grants, size_t count, struct err *e)
         writes |= grants[i].access == ACCESS_WRITE;
         devices |= grants[i].access == ACCESS_DEVICE;
     }
-    return (restrict_files(0, grants, count, e) && restrict_calls(writes, devices, e)) ||
+    return (restrict_files(0, 0, grants, count, e) && restrict_calls(writes, devices, e)) ||
            fail_as_setup(e);
+}
+
+bool confine_files(const struct grant *grants, size_t count, struct err *e)
+{
+    enum { ABSTRACT_SOCKETS = 1, SIGNALS = 2 };
+    return restrict_files(
+        0, confine_landlock_version() < LANDLOCK_WITH_SCOPES ? 0 : ABSTRACT_SOCKETS | SIGNALS,
+        grants, count, e);
 }
 
 bool confine_air_gap(struct err *e)
@@ -173,9 +147,9 @@ bool confine_air_gap(struct err *e)
     SCOPED(free_scoped) struct grant *grants = must_have(calloc(gpus.gl_pathc + 1, sizeof *grants));
     for (size_t i = 0; i <= gpus.gl_pathc; i++)
         grants[i] = (struct grant){ i ? gpus.gl_pathv[i - 1] : "/dev/null", ACCESS_DEVICE };
-    if (!restrict_files(FS_READ | LANDLOCK_ACCESS_FS_EXECUTE, grants, gpus.gl_pathc + 1, e))
+    if (!restrict_files(FS_READ | LANDLOCK_ACCESS_FS_EXECUTE, 0, grants, gpus.gl_pathc + 1, e))
         return fail_as_setup(e);
     struct filter filter = { must_have(seccomp_init(SCMP_ACT_ALLOW)), 0 };
-    add_rules(&filter, SCMP_ACT_ERRNO(EPERM), air_gap_denied_calls);
-    return load(&filter, e) || fail_as_setup(e);
+    filter_add_all(&filter, SCMP_ACT_ERRNO(EPERM), air_gap_denied_calls);
+    return filter_load(&filter, NULL, e) || fail_as_setup(e);
 }

@@ -7,6 +7,14 @@
 
 enum { SPAWN_MOST_FDS = 8, SPAWN_NULL = -1 };
 
+/* For standard error. A library's diagnostics may quote content, so only sanitized builds show
+ * them. */
+#ifdef TACET_SANITIZED
+enum { SPAWN_DIAGNOSTICS = 2 };
+#else
+enum { SPAWN_DIAGNOSTICS = SPAWN_NULL };
+#endif
+
 struct spawn {
     const char *const *argv;        /* argv[0] is searched in PATH unless it has a slash */
     const char *const *environment; /* NULL for this process's own */

@@ -12,13 +12,6 @@
 
 enum { DYING_MS = 1000, WIPE_MS = 120000 };
 
-/* A library's diagnostics may quote content, so only sanitized builds show a worker's. */
-#ifdef TACET_SANITIZED
-enum { DIAGNOSTICS = STDERR_FILENO };
-#else
-enum { DIAGNOSTICS = SPAWN_NULL };
-#endif
-
 static bool readable(int fd, int ms)
 {
     return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, ms)) > 0;
@@ -79,7 +72,7 @@ static bool spawn_worker(struct worker *w, const char *role, struct err *e)
         (const char *const[]){ path, role, NULL },
         (const char *const[]){ NULL },
         { SPAWN_NULL, SPAWN_NULL,
-          DIAGNOSTICS, [WORKER_CHANNEL_FD] = channel[1], [WORKER_TETHER_FD] = tether[1] },
+          SPAWN_DIAGNOSTICS, [WORKER_CHANNEL_FD] = channel[1], [WORKER_TETHER_FD] = tether[1] },
         WORKER_TETHER_FD + 1
     };
     bool started = paired && (spawn_start(&plan, &w->pid, e) || fail_as_setup(e));

@@ -1,0 +1,21 @@
+/* A seccomp filter under construction. The first error is kept for filter_load(). */
+#pragma once
+
+#include <seccomp.h>
+
+#include "base/err.h"
+
+struct filter {
+    scmp_filter_ctx rules;
+    int error;
+};
+
+/* A call that this architecture lacks is passed over. `condition` may be NULL. */
+void filter_add(struct filter *filter, uint32_t action, const char *call,
+                const struct scmp_arg_cmp *condition);
+/* `calls` ends with NULL. */
+void filter_add_all(struct filter *filter, uint32_t action, const char *const *calls);
+void filter_add_if(struct filter *filter, uint32_t action, const char *call, unsigned argument,
+                   uint32_t mask, uint32_t value);
+/* Applies and frees it. `listener`, unless NULL, gets the descriptor for SCMP_ACT_NOTIFY. */
+MUST bool filter_load(struct filter *filter, int *listener, struct err *e);
