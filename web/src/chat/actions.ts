@@ -38,8 +38,8 @@ export function send(order: Order): void {
       throw error;
     });
     const status = await answer(session, prompt, stopper.signal);
-if (!status) await conclude({ isUnasked: true });
-else if (chat.state.choices.isOneShot) await conclude({ keepsTurns: true });
+    if (!status) await conclude({ isUnasked: true });
+    else if (chat.state.choices.isOneShot) await conclude({ keepsTurns: true });
   });
 }
 

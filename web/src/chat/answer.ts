@@ -50,10 +50,15 @@ function settle(isKept: boolean, wasStopped: boolean): void {
 function take(event: ChatEvent, wasStopped: boolean): void {
   switch (event.type) {
     case "progress":
-      return amend(() => ({ waiting: `Reading ${number(event.tokens_read)} of ${number(event.tokens)} tokens` }));
+      return amend(() => ({
+        waiting: `Reading ${number(event.tokens_read)} of ${number(event.tokens)} tokens`,
+      }));
     case "sources":
       note("log", `the model was shown ${count(event.sources.length, "passage")}`);
-      return amend((turn) => ({ sources: event.sources, notes: [...(turn.notes ?? []), ...event.source_notes] }));
+      return amend((turn) => ({
+        sources: event.sources,
+        notes: [...(turn.notes ?? []), ...event.source_notes],
+      }));
     case "audit":
       audit(event);
       return amend((turn) => ({ notes: [...(turn.notes ?? []), event.details] }));
@@ -102,7 +107,11 @@ function noteUsage(session: Chat): void {
 }
 
 /** Gives the session as it is afterwards, or null if the server has ended it. */
-export async function answer(session: Chat, prompt: string, stop: AbortSignal): Promise<Chat | null> {
+export async function answer(
+  session: Chat,
+  prompt: string,
+  stop: AbortSignal,
+): Promise<Chat | null> {
   chat.set({ phase: "answering" });
   amend(() => ({ waiting: "Reading" }));
   note("steps", `Turn ${chat.state.turns.length} sent`);
@@ -111,6 +120,7 @@ export async function answer(session: Chat, prompt: string, stop: AbortSignal): 
     settle(false, stop.aborted);
   });
   const status = await statusOf(session);
-  if (status && status !== session && chat.state.turns.at(-1)?.outcome === "kept") noteUsage(status);
+  if (status && status !== session && chat.state.turns.at(-1)?.outcome === "kept")
+    noteUsage(status);
   return status;
 }

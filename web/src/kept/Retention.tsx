@@ -54,7 +54,8 @@ function KeepDialog({ kind, change, onClose }: ChangeProps) {
               <Input
                 type="number"
                 required
-                min={1} max={LONGEST_MINUTES / unit}
+                min={1}
+                max={LONGEST_MINUTES / unit}
                 value={amount}
                 onChange={(event) => setAmount(event.target.value)}
               />
