@@ -10,6 +10,8 @@ pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.85)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(documents REQUIRED IMPORTED_TARGET poppler>=22.02 tesseract lept libzip expat fribidi)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
+pkg_check_modules(relay REQUIRED IMPORTED_TARGET libssl zlib libzstd libbrotlidec)
+find_library(http_parser http_parser REQUIRED)
 find_library(stemmer stemmer REQUIRED)
 
 # A library that pkg-config knows as `package`, else one built from `sources`.

@@ -285,6 +285,163 @@ paths:
   /api/corpora/{id}/cleanup: *cleanup
   /api/corpora/{id}/reconcile: *reconcile
 
+  # `tacet proxy` has the routes from here to /services/{id} too, on its API's port.
+  /api/context/sessions:
+    get:
+      summary: The 10,000 sessions that made the latest model calls, newest first
+      responses:
+        "200":
+          description: See inspector.md.
+          content:
+            application/json:
+              schema:
+                required: [sessions]
+                properties:
+                  sessions:
+                    type: array
+                    items:
+                      required: [session, session_binding, provider, model, calls, first_time, last_time, last_pressure]
+                      properties: {session: *text, calls: *count, last_pressure: &maybe_count {type: [integer, "null"], minimum: 0}}
+        default: *error
+  /api/sessions/{id}/context/snapshots:
+    parameters: *id
+    get:
+      summary: A session's calls, oldest first
+      description: The id may be a prefix, or a name that a client of this same process gave.
+      responses: &calls
+        "200":
+          description: The objects of `tacet context list --json`.
+          content:
+            application/json:
+              schema: {required: [snapshots], properties: {snapshots: {type: array, items: &model_call {$ref: "#/components/schemas/ModelCall"}}}}
+        default: *error
+  /api/context/unattributed:
+    get:
+      summary: The proxied calls that nothing named a session for, among the last 4,000 records
+      responses: *calls
+  /api/sessions/{id}/context/health:
+    parameters: *id
+    get:
+      summary: A session's health
+      responses:
+        "200":
+          description: The latest call's `health` and `bands`, and the events and findings of every call.
+          content:
+            application/json:
+              schema:
+                required: [calls, events, findings]
+                properties:
+                  events: &notices {type: array, items: {required: [turn, snapshot_id, kind]}}
+                  findings: *notices
+        default: *error
+  /api/context/calls/{id}:
+    parameters: *id
+    get:
+      summary: One call, or a session's latest, with its blocks
+      responses:
+        "200":
+          description: The object of `tacet context show --json`.
+          content: {application/json: {schema: {<<: *model_call, required: [blocks]}}}
+        default: *error
+  /api/context/diff:
+    post:
+      summary: The blocks that changed between two calls
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              required: [to]
+              properties: {to: *text, from: {type: string, description: By default the session's call before.}}
+      responses:
+        "200":
+          description: The object of `tacet context diff --json`.
+          content: {application/json: {schema: {required: [from, to, token_change, common_prefix, blocks]}}}
+        default: *error
+  /api/context/verify:
+    get:
+      summary: Checks the whole ledger
+      responses:
+        "200":
+          description: The object of `tacet log verify --json`, whether it passes or fails.
+          content: {application/json: {schema: {required: [valid, error, first_bad_record, records], properties: {valid: *flag}}}}
+        default: *error
+  /admin/bindings:
+    get:
+      summary: The ports that are bound to sessions
+      responses:
+        "200":
+          description: Newest first.
+          content:
+            application/json:
+              schema:
+                required: [bindings]
+                properties: {bindings: {type: array, items: &binding {required: [port, session_id, session, base_url], properties: {port: *count, session: *uuid}}}}
+        default: *error
+    post:
+      summary: Opens a proxy port whose calls join a session
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              required: [session_id]
+              properties:
+                session_id: &session_name {type: [string, integer], description: Any name of up to 63 bytes.}
+                port: {type: integer, description: By default the first that is free from 19101; 0 for any.}
+      responses: &bound
+        "200":
+          description: "`session` is the id under which the calls are recorded."
+          content: {application/json: {schema: *binding}}
+        default: *error
+  /admin/bindings/{id}:
+    parameters: *id
+    delete:
+      summary: Closes the port with that number, and cancels the calls on it
+      responses: *bound
+  /plugin.json:
+    get:
+      summary: The manifest for evorule
+      responses:
+        "200":
+          description: With this server's own address.
+          content: {application/json: {schema: {required: [id, version, base_url, contract_version, services]}}}
+        default: *error
+  /health:
+    get:
+      summary: Whether the plugin is up
+      responses:
+        "200":
+          description: It is.
+          content: {application/json: {schema: {required: [status], properties: {status: {const: ok}}}}}
+        default: *error
+  /services:
+    get:
+      summary: The plugin's services
+      responses:
+        "200":
+          description: "`parameters` is a JSON Schema."
+          content:
+            application/json:
+              schema: {required: [services], properties: {services: {type: array, items: {required: [name, description, parameters]}}}}
+        default: *error
+  /services/{id}:
+    parameters: *id
+    post:
+      summary: Runs context_session_health, context_verify_chain or context_reconcile
+      requestBody: {content: {application/json: {schema: {properties: {session_id: *session_name}}}}}
+      responses:
+        "200":
+          description: A session's health, the ledger's check, or a reconciliation.
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - required: [calls, events, findings]
+                  - required: [valid]
+                  - required: [consistent, snapshots, observations, snapshots_without_observation, observations_without_snapshot, gaps]
+        default: *error
+
   /v1/models:
     get:
       summary: The chat and embedding models
@@ -383,6 +540,15 @@ components:
       description: An error in OpenAI's form.
       content: {application/json: {schema: {$ref: "#/components/schemas/OpenAIError"}}}
   schemas:
+    ModelCall:
+      description: See context.md. What the observation says is null until there is one.
+      required: [snapshot_id, seq, session, provider, model, time, context_window, composition, health, bands, findings, cache_miss, status, finish_reason, usage]
+      properties:
+        context_window: *maybe_count
+        status: {enum: [ok, cancelled, error, null]}
+        bands: {additionalProperties: {enum: [healthy, warning, critical, overflow, null]}}
+        findings: {type: array, items: {required: [kind, text]}}
+        cache_miss: {type: [object, "null"], required: [block_index, role, kind, tokens, text]}
     Sampling:
       type: object
       properties:

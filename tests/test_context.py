@@ -118,7 +118,7 @@ def test_a_cut_reply_and_dropped_turns_are_truncation(tacet, chat):
     assert figures(found, "truncation") == [False, False, False, True]
     assert figures(found, "events") == [[], [], [], ["ContextReset"]]
     assert figures(found, "drift")[-1] == 10000
-    assert table(tacet, "health")[-1][-2:] == ["ContextReset", "Truncated"]
+    assert table(tacet, "health")[-1][-3:] == ["ContextReset", "dropped_turns", "Truncated"]
 
 
 def test_halving_either_messages_or_tokens_is_a_reset(tacet, chat):

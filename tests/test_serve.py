@@ -31,7 +31,10 @@ KEPT = {"mode": "standard", "persistent": True}
 
 def test_the_openapi_file_is_valid_and_has_just_the_servers_routes():
     openapi_spec_validator.validate(OPENAPI)
-    rows = re.findall(r'{ "([A-Z]+)", "(/[^"]*)"', (ROOT / "src/server/routes.c").read_text())
+    tables = "".join(
+        (ROOT / "src" / file).read_text() for file in ("server/routes.c", "proxy/api.c")
+    )
+    rows = re.findall(r'{ "([A-Z]+)", "(/[^"]*)"', tables)
     assert sorted((method, path.replace(":id", "{id}")) for method, path in rows) == ROUTES
 
 

@@ -31,16 +31,22 @@ struct timestamp timestamp_of(int64_t ms)
     return out;
 }
 
+struct uuid uuid_of(const uint8_t random[16])
+{
+    struct uuid out = { "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx" };
+    for (size_t at = 0, i = 0; out.text[at]; at++) {
+        if (out.text[at] == '-')
+            continue;
+        int digit = random[i / 2] >> (i % 2 ? 0 : 4) & 15;
+        out.text[at] = "0123456789abcdef"[i == 12 ? 4 : i == 16 ? (digit & 3) | 8 : digit];
+        i++;
+    }
+    return out;
+}
+
 struct uuid uuid_new(void)
 {
-    struct uuid out;
     uint8_t bytes[16];
-    char hex[33];
     randombytes_buf(bytes, sizeof bytes);
-    bytes[6] = (bytes[6] & 0x0f) | 0x40;
-    bytes[8] = (bytes[8] & 0x3f) | 0x80;
-    sodium_bin2hex(hex, sizeof hex, bytes, sizeof bytes);
-    snprintf(out.text, sizeof out.text, "%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12,
-             hex + 16, hex + 20);
-    return out;
+    return uuid_of(bytes);
 }

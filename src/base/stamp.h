@@ -19,3 +19,4 @@ struct uuid {
     char text[37];
 };
 struct uuid uuid_new(void);
+struct uuid uuid_of(const uint8_t random[16]);

@@ -12,6 +12,7 @@ struct app {
     char **argv; /* what follows the command's name; after app_begin(), its operands */
     int argc;
     const char *config_path;
+    mode_t users_umask; /* as it was when the program started */
     /* Set by app_begin(). */
     bool json;
     struct config config;

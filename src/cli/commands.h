@@ -6,9 +6,15 @@
 MUST bool command_run(struct app *app, struct err *e);
 MUST bool command_chat(struct app *app, struct err *e);
 MUST bool command_serve(struct app *app, struct err *e);
+MUST bool command_proxy(struct app *app, struct err *e);
 MUST bool command_doctor(struct app *app, struct err *e);
 MUST bool command_validate(struct app *app, struct err *e);
 MUST bool command_log_verify(struct app *app, struct err *e);
+MUST bool command_log_export(struct app *app, struct err *e);
+MUST bool command_context_replay(struct app *app, struct err *e);
+MUST bool command_context_recordings(struct app *app, struct err *e);
+MUST bool command_context_retain(struct app *app, struct err *e);
+MUST bool command_context_cleanup(struct app *app, struct err *e);
 MUST bool command_corpus_add(struct app *app, struct err *e);
 MUST bool command_corpus_query(struct app *app, struct err *e);
 MUST bool command_corpus_text(struct app *app, struct err *e);

@@ -17,18 +17,53 @@ static void add_figure(struct buf *out, yyjson_val *health, const char *key)
         buf_printf(out, " %s", band);
 }
 
-static void add_events(struct buf *out, yyjson_val *health)
+/* `call` is NULL to leave the findings out. Two of them say no more than "Truncated". */
+static void add_events(struct buf *out, yyjson_val *health, yyjson_val *call)
 {
-    size_t i, n;
-    yyjson_val *event;
-    yyjson_arr_foreach (yyjson_obj_get(health, "events"), i, n, event)
-        add_cell(out, slice_of(yyjson_get_str(event)), " ");
-    buf_add_text(out, json_bool(health, "truncation") ? "Truncated\n" : n ? "\n" : "-\n");
+    size_t i, n, start = out->n;
+    yyjson_val *item;
+    yyjson_arr_foreach (yyjson_obj_get(health, "events"), i, n, item)
+        add_cell(out, slice_of(yyjson_get_str(item)), " ");
+    yyjson_arr_foreach (yyjson_obj_get(call, "findings"), i, n, item)
+        if (!yyjson_equals_str(yyjson_obj_get(item, "kind"), "reply_cut") &&
+            !yyjson_equals_str(yyjson_obj_get(item, "kind"), "input_dropped"))
+            add_cell(out, json_slice(item, "kind"), " ");
+    buf_add_text(out, json_bool(health, "truncation") ? "Truncated\n"
+                      : out->n > start                ? "\n"
+                                                      : "-\n");
 }
 
-static const char *status_of(yyjson_val *call)
+static void add_count(struct buf *out, yyjson_val *object, const char *key, const char *after)
 {
-    return json_text(call, "status") ? json_text(call, "status") : "unanswered";
+    if (yyjson_is_int(yyjson_obj_get(object, key)))
+        buf_printf(out, "%" PRId64 "%s", json_int(object, key), after);
+    else
+        buf_printf(out, "-%s", after);
+}
+
+/* The provider's count, else the one from before the call, with a mark if that is an estimate. */
+static void add_input(struct buf *out, yyjson_val *call, const char *after)
+{
+    yyjson_val *usage = yyjson_obj_get(call, "usage"), *parts = yyjson_obj_get(call, "composition");
+    bool is_counted = yyjson_is_int(yyjson_obj_get(usage, "input_tokens"));
+    if (!is_counted && yyjson_equals_str(yyjson_obj_get(parts, "token_source"), "estimate"))
+        buf_add_text(out, "~");
+    add_count(out,
+              is_counted                  ? usage
+              : json_text(call, "unread") ? NULL
+                                          : parts,
+              is_counted ? "input_tokens" : "total_tokens", after);
+}
+
+static void add_status(struct buf *out, yyjson_val *call, const char *after)
+{
+    add_cell(out, json_text(call, "status") ? json_slice(call, "status") : slice_of("unanswered"),
+             "");
+    if (json_int(call, "http_status") >= 300)
+        buf_printf(out, ": HTTP %" PRId64, json_int(call, "http_status"));
+    else if (json_text(call, "error"))
+        buf_add_text(out, ": "), add_cell(out, json_slice(call, "error"), "");
+    buf_add_text(out, after);
 }
 
 static bool add_object(void *out, yyjson_val *call, struct err *e)
@@ -45,10 +80,10 @@ static bool add_call_row(void *rows, yyjson_val *call, struct err *e)
     buf_printf(rows, "%.8s\t%.8s\t%s\t", json_slice(call, "snapshot_id").p,
                json_slice(call, "session").p, time_cell(json_text(call, "time")).text);
     add_cell(rows, json_slice(call, "model"), "\t");
-    buf_printf(rows, "%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%s\n",
-               json_int(yyjson_obj_get(call, "composition"), "total_tokens"),
-               json_int(yyjson_obj_get(call, "usage"), "cached_tokens"),
-               json_int(yyjson_obj_get(call, "usage"), "output_tokens"), status_of(call));
+    add_input(rows, call, "\t");
+    add_count(rows, yyjson_obj_get(call, "usage"), "cached_tokens", "\t");
+    add_count(rows, yyjson_obj_get(call, "usage"), "output_tokens", "\t");
+    add_status(rows, call, "\n");
     return true;
 }
 
@@ -61,7 +96,7 @@ static bool add_health_row(void *rows, yyjson_val *call, struct err *e)
         add_figure(rows, yyjson_obj_get(call, "health"), *key);
         buf_add_text(rows, "\t");
     }
-    add_events(rows, yyjson_obj_get(call, "health"));
+    add_events(rows, yyjson_obj_get(call, "health"), call);
     return true;
 }
 
@@ -71,8 +106,9 @@ static bool put_health(void *list, yyjson_val *call, struct err *e)
     struct node row = put_object(*(struct node *)list, NULL);
     put_text(row, "snapshot_id", json_text(call, "snapshot_id"));
     put_text(row, "session", json_text(call, "session"));
-    put_copy(row, "health", yyjson_obj_get(call, "health"));
-    health_put_bands(yyjson_obj_get(call, "health"), put_object(row, "bands"));
+    static const char *const keys[] = { "health", "bands", "findings", "cache_miss" };
+    for (size_t i = 0; i < COUNT(keys); i++)
+        put_copy(row, keys[i], yyjson_obj_get(call, keys[i]));
     return true;
 }
 
@@ -139,6 +175,40 @@ static void add_blocks(struct buf *rows, yyjson_val *blocks)
     }
 }
 
+static void add_tokens(struct buf *rows, yyjson_val *call)
+{
+    static const char *const parts[][2] = { { "tool_tokens", " tools, " },
+                                            { "image_tokens", " images, " } };
+    yyjson_val *counts = yyjson_obj_get(call, "composition"),
+               *usage = yyjson_obj_get(call, "usage");
+    buf_add_text(rows, "Input\t");
+    add_input(rows, call, " tokens");
+    if (json_int(call, "context_window"))
+        buf_printf(rows, " of %" PRId64, json_int(call, "context_window"));
+    if (yyjson_is_int(yyjson_obj_get(usage, "cached_tokens")))
+        buf_printf(rows, ", %" PRId64 " cached", json_int(usage, "cached_tokens"));
+    buf_add_text(rows, yyjson_equals_str(yyjson_obj_get(counts, "token_source"), "estimate")
+                           ? "; by estimate "
+                           : ": ");
+    add_count(rows, counts, "system_tokens", " system, ");
+    for (size_t i = 0; i < COUNT(parts); i++)
+        if (json_int(counts, parts[i][0]))
+            add_count(rows, counts, parts[i][0], parts[i][1]);
+    add_count(rows, counts, "message_tokens", " messages\nReply\t");
+    add_status(rows, call, ", ");
+    add_count(rows, usage, "output_tokens",
+              json_text(call, "finish_reason") ? " tokens, " : " tokens");
+    add_cell(rows, json_slice(call, "finish_reason"), "\n");
+}
+
+static void add_note(struct buf *rows, const char *label, yyjson_val *object, const char *key)
+{
+    if (!json_text(object, key))
+        return;
+    buf_printf(rows, "%s\t", label);
+    add_cell(rows, json_slice(object, key), "\n");
+}
+
 static bool show(struct app *app, struct err *e)
 {
     SCOPED(records_close) struct records records = { 0 };
@@ -146,30 +216,29 @@ static bool show(struct app *app, struct err *e)
     SCOPED(buf_free) struct buf rows = { 0 };
     TRY(begin(app, "[CALL|SESSION]", 1, &records, e) &&
         calls_find(&records, operand(app, 0), &doc, e));
-    yyjson_val *call = yyjson_doc_get_root(doc), *parts = yyjson_obj_get(call, "composition"),
-               *usage = yyjson_obj_get(call, "usage");
+    yyjson_val *call = yyjson_doc_get_root(doc), *finding;
     SCOPED(node_free) struct node copy = node_copy_of(call);
+    size_t i, n;
     if (app->json)
         return out_json(copy, true, e);
-    buf_printf(&rows, "Call\t%s, record %" PRId64 ", %s\nSession\t%s\nModel\t",
-               json_slice(call, "snapshot_id").p, json_int(call, "seq"),
-               time_cell(json_text(call, "time")).text, json_slice(call, "session").p);
-    add_cell(&rows, json_slice(call, "model"), "\n");
-    buf_printf(&rows,
-               "Input\t%" PRId64 " tokens of %" PRId64 ": %" PRId64 " system, %" PRId64
-               " messages; %" PRId64 " cached\n",
-               json_int(parts, "total_tokens"), json_int(call, "context_window"),
-               json_int(parts, "system_tokens"), json_int(parts, "message_tokens"),
-               json_int(usage, "cached_tokens"));
-    buf_printf(&rows, "Reply\t%s, %" PRId64 " tokens, %s\n", status_of(call),
-               json_int(usage, "output_tokens"), json_slice(call, "finish_reason").p);
+    buf_printf(&rows, "Call\t%s, record %" PRId64 ", %s\n", json_slice(call, "snapshot_id").p,
+               json_int(call, "seq"), time_cell(json_text(call, "time")).text);
+    add_note(&rows, "Session", call, "session");
+    add_note(&rows, "Model", call, "model");
+    add_note(&rows, "Recording", call, "recording");
+    add_note(&rows, "Not read", call, "unread");
+    add_note(&rows, "Also sees", call, "outside_context");
+    add_tokens(&rows, call);
     for (const char *const *key = health_figures; *key; key++) {
         buf_printf(&rows, "%s\t", *key);
         add_figure(&rows, yyjson_obj_get(call, "health"), *key);
         buf_add_text(&rows, "\n");
     }
     buf_add_text(&rows, "Events\t");
-    add_events(&rows, yyjson_obj_get(call, "health"));
+    add_events(&rows, yyjson_obj_get(call, "health"), NULL);
+    yyjson_arr_foreach (yyjson_obj_get(call, "findings"), i, n, finding)
+        add_note(&rows, "Finding", finding, "text");
+    add_note(&rows, "Cache miss", yyjson_obj_get(call, "cache_miss"), "text");
     add_blocks(&rows, yyjson_obj_get(call, "blocks"));
     return out_table(&rows, e);
 }
@@ -200,5 +269,11 @@ const struct command context_commands[] = {
     { "show", "Show the shape of one call; the latest by default", .run = show },
     { "diff", "Show the blocks that changed between two calls", .run = diff },
     { "health", "Show each call's health figures", .run = health },
+    { "replay", "Print a stored request, checked against the ledger",
+      .run = command_context_replay },
+    { "recordings", "List the proxy's runs, whose keys and content the vault has",
+      .run = command_context_recordings },
+    { "retain", "Change how long a recording is kept", .run = command_context_retain },
+    { "cleanup", "Destroy a recording, with a receipt", .run = command_context_cleanup },
     { 0 },
 };

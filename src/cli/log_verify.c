@@ -48,38 +48,6 @@ static bool run_check(struct check *c, struct err *e)
            bundle_verify(yyjson_doc_get_root(bundle), &c->trust, &c->findings, c->records, e);
 }
 
-static int64_t unsigned_tail(const struct check *c)
-{
-    return c->is_bundle ? 0 : c->findings.records - c->findings.signed_records;
-}
-
-static void put_findings(const struct check *c, const struct err *failure, struct node out)
-{
-    const struct findings *f = &c->findings;
-    SCOPED(buf_free) struct buf key = { 0 };
-    if (f->key.name[0])
-        note_key_write(&f->key, &key);
-    put_bool(out, "valid", !failure);
-    put_text(out, "error", failure ? failure->text : NULL);
-    if (f->first_bad_record)
-        put_int(out, "first_bad_record", f->first_bad_record);
-    else
-        put_null(out, "first_bad_record");
-    put_int(out, "records", f->records);
-    if (failure)
-        return;
-    put_text(out, "proved",
-             f->witnessed_records ? "witnessed"
-             : c->trust.key       ? "signed_by_pinned_key"
-                                  : "self_consistent");
-    put_int(out, "signed_records", f->signed_records);
-    put_int(out, "witnessed_records", f->witnessed_records);
-    put_int(out, "unsigned_tail", unsigned_tail(c));
-    put_int(out, "torn_bytes", f->torn_bytes);
-    put_bool(out, "key_pinned", c->trust.key);
-    put_text(out, "public_key", key.n ? buf_text(&key) : NULL);
-}
-
 static void add_findings(const struct check *c, struct buf *out)
 {
     const struct findings *f = &c->findings;
@@ -99,7 +67,10 @@ static void add_findings(const struct check *c, struct buf *out)
     else if (f->records)
         buf_add_text(out, "Not witnessed: only an earlier checkpoint, with --checkpoint, rules out "
                           "a rollback.\n");
-    if (unsigned_tail(c))
+    if (f->disclosed_calls)
+        buf_printf(out, "Disclosed: the text of %" PRId64 " call%s matches the recorded hashes.\n",
+                   f->disclosed_calls, f->disclosed_calls == 1 ? "" : "s");
+    if (f->unsigned_tail)
         buf_printf(out, "Unsigned tail: records %" PRId64 " to %" PRId64 ".\n",
                    f->signed_records + 1, f->records);
     if (f->torn_bytes)
@@ -136,12 +107,12 @@ bool command_log_verify(struct app *app, struct err *e)
     bool valid = run_check(&c, e);
     if (valid && app->argc && !c.findings.records)
         valid = fail(e, "%s holds no records", c.path);
-    if (valid && strict && (unsigned_tail(&c) || c.findings.torn_bytes)) {
+    if (valid && strict && (c.findings.unsigned_tail || c.findings.torn_bytes)) {
         c.findings.first_bad_record = c.findings.signed_records + 1;
         valid = fail(e, "record %" PRId64 " is not signed", c.findings.first_bad_record);
     }
     struct err failure = *e;
-    put_findings(&c, valid ? NULL : &failure, result);
+    findings_write(&c.findings, &c.trust, valid ? NULL : &failure, result);
     if (valid)
         add_findings(&c, &text);
     TRY(app->json ? out_json(result, true, e) : out_text(buf_slice(&text), e));

@@ -11,6 +11,7 @@ static const struct command commands[] = {
     { "run", "Ask one private question", .run = command_run },
     { "chat", "Hold a private conversation", .run = command_chat },
     { "serve", "Serve the HTTP API, and an OpenAI-compatible one", .run = command_serve },
+    { "proxy", "Record what another program sends to any model", .run = command_proxy },
     { "model", "List, fetch, add and remove models", .subcommands = model_commands },
     { "corpus", "Read your documents in, search them, and destroy them",
       .subcommands = corpus_commands },
@@ -79,13 +80,14 @@ static bool start(struct app *app, struct err *e)
 int main(int argc, char **argv)
 {
     wiping_heap_begin();
-    umask(077);
+    mode_t users_umask = umask(077);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
 
     SCOPED(free_scoped) char **words = must_have(calloc((size_t)argc + 4, sizeof *words));
     struct app app = { .whole_argv = argv,
+                       .users_umask = users_umask,
                        .summary = "tacet runs language models on this machine, and forgets." };
     struct err e = { .kind = FAILED_WORK };
     buf_add_text(&app.name, "tacet");

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "os/interrupt.h"
+#include "proxy/api.h"
 #include "server/server.h"
 #include "vault/keys.h"
 
@@ -30,11 +31,16 @@ bool command_serve(struct app *app, struct err *e)
 
     struct server server = { &app->config, &app->vault, &app->tidied, warn,
                              .listening = { (int)port, .token = getenv("TACET_TOKEN") } };
+    struct proxy proxy = { &app->config, &app->vault, warn, .token = server.listening.token,
+                           .api_port = &server.listening.port };
+    server.listening.also = (struct mount){ api_routes, &proxy };
+    proxy_prepare(&proxy);
     bool started = server_start(&server, e) &&
                    out_format(e, "Listening on http://127.0.0.1:%d\n", server.listening.port);
     if (started)
         server_run(&server);
     server_stop(&server);
+    proxy_stop(&proxy);
     if (started)
         tell(TONE_PLAIN, "tacet: stopped; every session has ended");
     return started;

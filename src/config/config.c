@@ -27,6 +27,7 @@ static const struct field config_fields[] = {
     { FIELD(struct config, max_engines, FIELD_INT), .min = 1, .max = 256 },
     { FIELD(struct config, queue_seconds, FIELD_INT), .max = 3600 },
     { FIELD(struct config, chat_idle_seconds, FIELD_INT), .min = 1, .max = INT32_MAX },
+    { FIELD(struct config, proxy, FIELD_GROUP), .group = proxy_settings_fields },
     { FIELD(struct config, settings, FIELD_GROUP), .group = settings_fields },
     { 0 },
 };
@@ -95,6 +96,7 @@ static bool read_keys(struct config *config, struct err *e)
 {
     struct file_keys keys = { .config = *config };
     TRY(schema_read(file_fields, yyjson_doc_get_root(config->doc), &keys, e));
+    TRY(proxy_settings_check(&keys.config.proxy, e));
     *config = keys.config;
     config->models = must_have(calloc(yyjson_arr_size(keys.models) + 1, sizeof *config->models));
     if (keys.model_path) {
@@ -136,6 +138,7 @@ bool config_load(const char *path, struct config *out, struct err *e)
         .max_engines = 8,
         .queue_seconds = 60,
         .chat_idle_seconds = 1800,
+        .proxy = default_proxy_settings,
         .settings = default_settings,
     };
     SCOPED(buf_free) struct buf text = { 0 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/settings.h"
+#include "config/proxy.h"
 
 enum mode { MODE_SECURE, MODE_STANDARD, MODE_AIR_GAPPED };
 extern const char *const mode_names[];
@@ -22,6 +23,7 @@ struct config {
     const char *checkpoint_hook;                           /* a shell command, or NULL */
     const char *embedding_model, *ocr_languages;           /* may be NULL */
     int64_t max_engines, queue_seconds, chat_idle_seconds; /* of the server */
+    struct proxy_settings proxy;
     struct settings settings;
     /* The [[models]] tables. A lone model_path is one more, with the id "default". */
     struct config_model *models;

@@ -1,11 +1,8 @@
 #include "context/health.h"
 
-#include <utf8proc.h>
+#include <inttypes.h>
 
-#include "base/text.h"
-#include "ledger/canonical.h"
-
-enum { WHOLE = 10000, RECENT_MESSAGES = 5, SHINGLE_WORDS = 8 };
+enum { WHOLE = 10000 };
 
 const char *const health_figures[] = { "pressure", "cache_hit", "drift", "repetition", NULL };
 
@@ -37,141 +34,97 @@ void health_put_bands(yyjson_val *health, struct node bands)
         put_text(bands, *key, health_band(health, *key));
 }
 
+void health_put_count(struct node parent, const char *key, int64_t count)
+{
+    if (count >= 0)
+        put_int(parent, key, count);
+    else
+        put_null(parent, key);
+}
+
 void health_put_share(struct node health, const char *key, int64_t part, int64_t whole)
 {
-    if (whole > 0)
-        put_int(health, key, part * WHOLE / whole);
+    health_put_count(health, key, part >= 0 && whole > 0 ? part * WHOLE / whole : -1);
+}
+
+static void add_sentence(yyjson_val *finding, struct buf *out)
+{
+    const char *kind = (const char *)json_slice(finding, "kind").p;
+    int64_t block = json_int(finding, "block_index") + 1, count = json_int(finding, "count"),
+            tokens = json_int(finding, "tokens");
+    if (!strcmp(kind, "system_nonce"))
+        buf_add_text(out, "The system prompt changes on every call, as with a time or a nonce in "
+                          "it, so nothing after it can come from a cache.");
+    else if (!strcmp(kind, "tools_reordered"))
+        buf_add_text(out, "The tools came in another order, which a cache takes for a change.");
+    else if (!strcmp(kind, "dropped_turns"))
+        buf_printf(out, "The model no longer sees %" PRId64 " block%s of the earlier messages.",
+                   count, count == 1 ? "" : "s");
+    else if (!strcmp(kind, "oversized_tool_result"))
+        buf_printf(out, "The tool result in block %" PRId64 " takes about %" PRId64 " tokens.",
+                   block, tokens);
+    else if (!strcmp(kind, "unused_tools"))
+        buf_printf(out,
+                   "%" PRId64 " of the tools, the first in block %" PRId64 ", %s never called in "
+                   "this history, at about %" PRId64 " tokens a call.",
+                   count, block, count == 1 ? "is" : "are", tokens);
+    else if (!strcmp(kind, "loop"))
+        buf_printf(
+            out, "The model has taken the same %s three times in a row, from block %" PRId64 " on.",
+            count == 1 ? "step" : "steps", block);
+    else if (!strcmp(kind, "cache_idle"))
+        buf_printf(out,
+                   "About %" PRId64 " tokens were the same as in the call before, yet most did "
+                   "not come from the cache: it had expired, or caching is off.",
+                   tokens);
+    else if (!strcmp(kind, "input_dropped"))
+        buf_add_text(out, "Some of the input was dropped before the model saw it.");
+    else if (!strcmp(kind, "reply_cut"))
+        buf_add_text(out, "The reply was cut at a limit on tokens.");
     else
-        put_null(health, key);
+        buf_add_text(out, "A later tacet made this finding.");
 }
 
-enum { SYSTEM = 1, TOOLS = 2, MESSAGES = 4 };
-
-static int group_of(const char *role)
+void health_add_findings(yyjson_val *health, struct node list)
 {
-    return !strcmp(role, "system") ? SYSTEM : !strcmp(role, "tool") ? TOOLS : MESSAGES;
-}
-
-static int by_text(const void *a, const void *b)
-{
-    return canonical_compare(*(const struct slice *)a, *(const struct slice *)b);
-}
-
-/* The blocks of these groups, as sorted slices. */
-static struct buf blocks_in(const struct skeleton *s, int groups)
-{
-    struct buf list = { 0 };
-    buf_room(&list, 1);
-    for (size_t i = 0; i < skeleton_count(s); i++) {
-        struct slice block = skeleton_block(s, i);
-        int group = slice_find(block, slice_of("\"role\":\"system\"")) < block.n ? SYSTEM
-                    : slice_find(block, slice_of("\"role\":\"tool\"")) < block.n ? TOOLS
-                                                                                 : MESSAGES;
-        if (group & groups)
-            BUF_PUSH(&list, block);
-    }
-    qsort(list.p, BUF_COUNT(&list, struct slice), sizeof(struct slice), by_text);
-    return list;
-}
-
-struct overlap {
-    int64_t now, earlier, shared; /* as multisets */
-};
-
-static struct overlap overlap_of(const struct skeleton *now, const struct skeleton *earlier,
-                                 int groups)
-{
-    SCOPED(buf_free) struct buf a = blocks_in(now, groups), b = blocks_in(earlier, groups);
-    const struct slice *x = (const struct slice *)a.p, *y = (const struct slice *)b.p;
-    struct overlap o = { (int64_t)(a.n / sizeof *x), (int64_t)(b.n / sizeof *y), 0 };
-    for (int64_t i = 0, j = 0; i < o.now && j < o.earlier;) {
-        int order = by_text(&x[i], &y[j]);
-        o.shared += order == 0;
-        i += order <= 0;
-        j += order >= 0;
-    }
-    return o;
-}
-
-static bool differs(struct overlap o)
-{
-    return o.shared != o.now || o.shared != o.earlier;
-}
-
-/* Shingles by their hashes, in a table that is never more than half full. */
-struct shingles {
-    uint64_t *slots;
-    size_t mask;
-    int64_t recent, repeated;
-};
-
-static bool seen_before(struct shingles *all, uint64_t hash)
-{
-    hash |= 1;
-    size_t at = (size_t)(hash >> 24) & all->mask;
-    while (all->slots[at] && all->slots[at] != hash)
-        at = (at + 1) & all->mask;
-    bool seen = all->slots[at];
-    all->slots[at] = hash;
-    return seen;
-}
-
-static void add_shingles(struct shingles *all, struct slice text, bool recent)
-{
-    const uint64_t prime = 0x9e3779b97f4a7c15;
-    uint64_t words[SHINGLE_WORDS] = { 0 }, word = 0;
-    for (size_t count = 0; text.n || word;) {
-        int32_t code = text.n ? utf8_take(&text) : ' ';
-        bool space = code <= ' ' || utf8proc_category(code) == UTF8PROC_CATEGORY_ZS;
-        if (!space)
-            word = ((word ^ (word >> 29)) + (uint64_t)code) * prime;
-        if (!word || !(space || is_written_without_spaces(code)))
-            continue;
-        words[count++ % SHINGLE_WORDS] = word;
-        word = 0;
-        if (count < SHINGLE_WORDS)
-            continue;
-        uint64_t shingle = 0;
-        for (size_t i = 0; i < SHINGLE_WORDS; i++)
-            shingle = ((shingle ^ (shingle >> 29)) + words[(count + i) % SHINGLE_WORDS]) * prime;
-        bool seen = seen_before(all, shingle);
-        all->recent += recent;
-        all->repeated += recent && seen;
+    size_t i, n;
+    yyjson_val *finding;
+    yyjson_arr_foreach (yyjson_obj_get(health, "findings"), i, n, finding) {
+        SCOPED(buf_free) struct buf text = { 0 };
+        struct node told = { list.doc, must_have(yyjson_val_mut_copy(list.doc, finding)) };
+        yyjson_mut_arr_append(list.value, told.value);
+        add_sentence(finding, &text);
+        put_slice(told, "text", buf_slice(&text));
     }
 }
 
-static void put_repetition(const struct context *context, int64_t messages, struct node health)
+void health_put_cache_miss(yyjson_val *snapshot, yyjson_val *observation, struct node call)
 {
-    size_t bytes = 0, size = 64;
-    for (size_t i = 0; i < context->count; i++)
-        bytes += context->blocks[i].text.n + 1;
-    while (size <= bytes) /* A word and what parts it from the next take two bytes at least. */
-        size *= 2;
-    SCOPED(free_scoped) uint64_t *slots = must_have(calloc(size, sizeof *slots));
-    struct shingles all = { slots, .mask = size - 1 };
-    for (size_t i = 0; i < context->count; i++)
-        if (group_of(context->blocks[i].role) == MESSAGES)
-            add_shingles(&all, context->blocks[i].text, messages-- <= RECENT_MESSAGES);
-    health_put_share(health, "repetition", all.repeated, all.recent);
-}
-
-void health_measure(const struct context *context, const struct skeleton *now,
-                    const struct skeleton *earlier, int64_t earlier_tokens, struct node health)
-{
-    int64_t tokens = context->system_tokens + context->message_tokens;
-    struct overlap messages = overlap_of(now, earlier, MESSAGES);
-    struct overlap both = overlap_of(now, earlier, MESSAGES | TOOLS);
-    int64_t all = both.now + both.earlier - both.shared;
-    health_put_share(health, "pressure", tokens, context->window);
-    health_put_share(health, "drift", all - both.shared, earlier->seq ? all : 0);
-    put_repetition(context, messages.now, health);
-    struct node events = put_array(health, "events");
-    if (!earlier->seq)
+    yyjson_val *change = yyjson_obj_get(yyjson_obj_get(snapshot, "health"), "first_change");
+    if (!change) {
+        put_null(call, "cache_miss");
         return;
-    if (differs(overlap_of(now, earlier, SYSTEM)))
-        put_text(events, NULL, "SystemPromptChanged");
-    if (differs(overlap_of(now, earlier, TOOLS)))
-        put_text(events, NULL, "ToolSetChanged");
-    if (2 * messages.now <= messages.earlier || 2 * tokens <= earlier_tokens)
-        put_text(events, NULL, "ContextReset");
+    }
+    int64_t tokens = json_int(change, "tokens"), block = json_int(change, "block_index");
+    int64_t estimated = json_int(yyjson_obj_get(snapshot, "composition"), "total_tokens"),
+            counted = json_int(yyjson_obj_get(observation, "usage"), "input_tokens");
+    if (estimated >= tokens && tokens > 0 && counted > 0)
+        tokens = (int64_t)((__int128)tokens * counted / estimated);
+    const char *role = (const char *)json_slice(change, "role").p,
+               *kind = (const char *)json_slice(change, "kind").p;
+    enum group group = block_group(&(struct block){ .role = role, .kind = kind });
+    struct node miss = put_object(call, "cache_miss");
+    put_int(miss, "block_index", block);
+    put_text(miss, "role", role);
+    put_text(miss, "kind", kind);
+    put_int(miss, "tokens", tokens);
+    put_format(miss, "text",
+               "Block %" PRId64 ", %s, is the first that differs from the call before, so about "
+               "%" PRId64 " tokens from there on could not come from the cache.",
+               block + 1,
+               group == GROUP_SYSTEM          ? "in the system prompt"
+               : group == GROUP_TOOLS         ? "a tool's definition"
+               : !strcmp(kind, "tool_result") ? "a tool's result"
+                                              : "in the messages",
+               tokens);
 }

@@ -1,14 +1,17 @@
 /* The health figures of a call: whole numbers of ten-thousandths, rounded down. */
 #pragma once
 
+#include "base/json.h"
 #include "context/context.h"
-#include "ledger/skeleton.h"
 
-/* Null when `whole` is 0. */
+/* Null when it is negative. */
+void health_put_count(struct node parent, const char *key, int64_t count);
+/* Null when `part` is negative or `whole` is not positive. */
 void health_put_share(struct node health, const char *key, int64_t part, int64_t whole);
-/* Sets the figures that are known before the call. `earlier` is empty for a session's first. */
-void health_measure(const struct context *context, const struct skeleton *now,
-                    const struct skeleton *earlier, int64_t earlier_tokens, struct node health);
+/* Appends the findings of a record's `health`, each with a sentence in `text`. */
+void health_add_findings(yyjson_val *health, struct node list);
+/* Sets `cache_miss`. `observation` may be NULL. */
+void health_put_cache_miss(yyjson_val *snapshot, yyjson_val *observation, struct node call);
 /* "healthy", "warning", "critical" or "overflow"; NULL for a figure that is null, and for the
  * cache_hit of a cold start, when there was nothing to hit. */
 const char *health_band(yyjson_val *health, const char *key);

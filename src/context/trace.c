@@ -4,16 +4,7 @@
 #include "ledger/anchor.h"
 #include "ledger/search.h"
 
-/* Each text has a key of its own, so that one can be disclosed without the session's key. */
-static struct hash hash_content(struct hash session_key, struct slice text)
-{
-    struct hash digest = hash_keyed((struct hash){ 0 }, text);
-    struct slice bytes = { digest.bytes, HASH_BYTES };
-    struct hash key = hash_keyed(session_key, bytes), hash = hash_keyed(key, bytes);
-    explicit_bzero(&digest, sizeof digest);
-    explicit_bzero(&key, sizeof key);
-    return hash;
-}
+enum { LEAST_CACHED = 1024 }; /* Providers cache no fewer tokens. */
 
 bool trace_resume(struct trace *trace, int64_t up_to, struct err *e)
 {
@@ -31,82 +22,95 @@ bool trace_resume(struct trace *trace, int64_t up_to, struct err *e)
         !skeletons_expand(&skeletons, line.root, &last, e))
         return fail(e, "the session's last call cannot be read from the ledger. %s", anchor_advice);
     skeleton_copy(&trace->last, last);
-    trace->last_tokens = json_int(yyjson_obj_get(line.root, "composition"), "total_tokens");
+    yyjson_val *composition = yyjson_obj_get(line.root, "composition");
+    trace->last_tokens = json_int(composition, "total_tokens");
+    trace->memory.messages = json_int(composition, "message_count");
     return true;
 }
 
-static void put_composition(struct node composition, const struct context *context)
+struct asked trace_put_snapshot(struct trace *trace, struct profile *profile, const char *binding)
 {
-    int64_t messages = 0;
-    for (size_t i = 0; i < context->count; i++)
-        messages += strcmp(context->blocks[i].role, "system") != 0;
-    put_int(composition, "system_tokens", context->system_tokens);
-    put_int(composition, "tool_tokens", 0);
-    put_int(composition, "message_tokens", context->message_tokens);
-    put_int(composition, "image_tokens", 0);
-    put_int(composition, "total_tokens", context->system_tokens + context->message_tokens);
-    put_int(composition, "message_count", messages);
-    put_int(composition, "tool_count", 0);
-    put_int(composition, "image_count", 0);
-    put_text(composition, "token_source", context->token_source);
+    struct asked asked = { uuid_new(), .window = profile->window, .tokens = profile->tokens };
+    SCOPED(free_scoped) uint32_t *origins = skeleton_match(&profile->skeleton, &trace->last);
+    put_text(profile->record, "snapshot_id", asked.id.text);
+    put_text(profile->record, "session", trace->session);
+    put_text(profile->record, "session_binding", binding);
+    skeleton_write(&profile->skeleton, trace->last.seq, origins, profile->record);
+    asked.shared_tokens =
+        changes_put(profile, &trace->last, trace->last_tokens, origins, &trace->memory);
+    return asked;
+}
+
+void trace_advance(struct trace *trace, struct profile *profile, struct asked asked)
+{
+    skeleton_free(&trace->last);
+    trace->last = profile->skeleton;
+    profile->skeleton = (struct skeleton){ 0 };
+    trace->last.seq = asked.seq;
+    trace->last_id = asked.id;
+    trace->last_tokens = asked.tokens;
+    trace->asked = asked;
 }
 
 bool trace_snapshot(struct trace *trace, const struct context *context, struct err *e)
 {
-    SCOPED(node_free) struct node record = node_new();
-    SCOPED(skeleton_free) struct skeleton skeleton = { 0 };
-    SCOPED(buf_free) struct buf list = { 0 };
+    SCOPED(profile_free) struct profile profile = { 0 };
     struct ledger_mark mark;
-    if (context->count > MOST_BLOCKS)
-        return fail_setup(e, "the conversation has more than %d messages", MOST_BLOCKS);
-    for (const struct block *b = context->blocks; b < context->blocks + context->count; b++)
-        skeleton_add(&skeleton, b->role, b->kind, hash_content(trace->key, b->text));
-    skeleton_list(&skeleton, &list);
-    trace->last_id = uuid_new();
-    put_text(record, "snapshot_id", trace->last_id.text);
-    put_text(record, "session", trace->session);
-    put_text(record, "session_binding", "own");
-    put_text(record, "provider", context->provider);
-    put_text(record, "model", context->model);
-    put_int(record, "context_window", context->window);
-    put_composition(put_object(record, "composition"), context);
-    skeleton_write(&skeleton, &trace->last, record);
-    put_text(record, "content_hash", hex_of(hash_content(trace->key, buf_slice(&list))).text);
-    health_measure(context, &skeleton, &trace->last, trace->last_tokens,
-                   put_object(record, "health"));
-    TRY(ledger_append(trace->ledger, "snapshot", record, &mark, e));
-
-    struct skeleton earlier = trace->last;
-    trace->last = skeleton;
-    trace->last.seq = mark.seq;
-    trace->last_tokens = context->system_tokens + context->message_tokens;
-    skeleton = earlier;
+    TRY(profile_make(&profile, trace->key, context, e));
+    struct asked asked = trace_put_snapshot(trace, &profile, "own");
+    TRY(ledger_append(trace->ledger, "snapshot", profile.record, &mark, e));
+    asked.seq = mark.seq;
+    trace_advance(trace, &profile, asked);
     return true;
+}
+
+static void put_health(struct trace *trace, const struct asked *asked, const struct outcome *o,
+                       struct node health)
+{
+    const struct spot nowhere = { -1, -1, -1 };
+    health_put_share(health, "cache_hit", o->cached_tokens, o->input_tokens);
+    put_bool(health, "cold_start", !trace->warm);
+    put_bool(health, "truncation", o->reply_was_cut || o->input_was_dropped);
+    if (o->input_tokens > 0 && o->input_tokens != asked->tokens)
+        health_put_share(health, "pressure", o->input_tokens, asked->window);
+    if (o->reply_was_cut)
+        changes_put_finding(health, "reply_cut", nowhere);
+    if (o->input_was_dropped)
+        changes_put_finding(health, "input_dropped", nowhere);
+    int64_t shared = asked->tokens > 0 ? asked->shared_tokens * o->input_tokens / asked->tokens : 0;
+    if (!trace->warm || o->cached_tokens < 0 || shared < LEAST_CACHED)
+        return;
+    bool is_idle = 2 * o->cached_tokens < shared;
+    if (is_idle && !trace->memory.told_of_idle_cache)
+        changes_put_finding(health, "cache_idle", (struct spot){ -1, -1, shared });
+    trace->memory.told_of_idle_cache = is_idle;
+}
+
+void trace_put_observation(struct trace *trace, const struct asked *asked, const struct outcome *o,
+                           struct node record)
+{
+    put_text(record, "session", trace->session);
+    put_text(record, "response_to", asked->id.text);
+    put_int(record, "snapshot_seq", asked->seq);
+    put_text(record, "status", o->status);
+    put_text(record, "finish_reason", o->finish_reason);
+    put_bool(record, "truncation_detected", o->reply_was_cut || o->input_was_dropped);
+    put_bool(record, "stream", !o->came_whole);
+    struct node usage = put_object(record, "usage"), timing = put_object(record, "timing");
+    health_put_count(usage, "input_tokens", o->input_tokens);
+    health_put_count(usage, "cached_tokens", o->cached_tokens);
+    health_put_count(usage, "output_tokens", o->output_tokens);
+    health_put_count(timing, "prompt_us", o->prompt_us);
+    health_put_count(timing, "generation_us", o->generation_us);
+    put_health(trace, asked, o, put_object(record, "health"));
+    trace->warm = true;
 }
 
 bool trace_observe(struct trace *trace, const struct outcome *outcome, struct err *e)
 {
     SCOPED(node_free) struct node record = node_new();
-    bool truncated = outcome->reply_was_cut || outcome->input_was_dropped;
-    put_text(record, "session", trace->session);
-    put_text(record, "response_to", trace->last_id.text);
-    put_int(record, "snapshot_seq", trace->last.seq);
-    put_text(record, "status", outcome->status);
-    put_text(record, "finish_reason", outcome->finish_reason);
-    put_bool(record, "truncation_detected", truncated);
-    put_bool(record, "stream", true);
-    put_text(record, "reply_hash", hex_of(hash_content(trace->key, outcome->reply)).text);
-    struct node usage = put_object(record, "usage"), timing = put_object(record, "timing");
-    put_int(usage, "input_tokens", outcome->input_tokens);
-    put_int(usage, "cached_tokens", outcome->cached_tokens);
-    put_int(usage, "output_tokens", outcome->output_tokens);
-    put_int(timing, "prompt_us", outcome->prompt_us);
-    put_int(timing, "generation_us", outcome->generation_us);
-    struct node health = put_object(record, "health");
-    health_put_share(health, "cache_hit", outcome->cached_tokens, outcome->input_tokens);
-    put_bool(health, "cold_start", !trace->warm);
-    put_bool(health, "truncation", truncated);
-    trace->warm = true;
+    trace_put_observation(trace, &trace->asked, outcome, record);
+    put_text(record, "reply_hash", hex_of(hash_content(trace->key, outcome->reply, NULL)).text);
     return ledger_append(trace->ledger, "observation", record, NULL, e);
 }
 

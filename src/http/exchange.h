@@ -23,10 +23,6 @@ struct exchange {
     struct err failure;
 };
 
-/* Fails, with a status, unless the request is from the owner and not from a web page. */
-MUST bool access_check(struct MHD_Connection *connection, bool is_own_user, const char *token,
-                       unsigned *status, struct err *e);
-
 /* A failure of any of these three may set the request's status. */
 MUST bool body_begin(struct exchange *x, struct MHD_Connection *connection, struct err *e);
 MUST bool body_add(struct exchange *x, struct slice bytes, struct err *e);

@@ -36,6 +36,12 @@ struct route {
     int variant; /* for a handler that serves several routes */
 };
 
+/* More routes, whose requests get another context. */
+struct mount {
+    const struct route *routes;
+    void *context;
+};
+
 struct listening {
     int port; /* 0 for any; set to the real one */
     const struct route *routes;
@@ -43,8 +49,10 @@ struct listening {
     const char *token; /* admits other users; may be NULL */
     /* Words a failure, for any path. */
     void (*put_error)(const char *path, unsigned status, const char *message, struct node reply);
-    /* Called with 1 when a request with a body begins, and with -1 once it is wiped. */
+    /* Called with 1 when a request with a body begins, and with -1 once it is wiped. May be NULL.
+     */
     void (*count_request)(void *context, int change);
+    struct mount also;
     struct MHD_Daemon *daemons[2];
     _Atomic int strangers; /* the connections of other users */
 };

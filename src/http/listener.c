@@ -1,19 +1,17 @@
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/stamp.h"
+#include "http/access.h"
 #include "http/exchange.h"
 #include "os/guard.h"
 #include "os/interrupt.h"
-#include "os/peer.h"
 
 /* The library takes a larger block from the kernel, and would not wipe it. */
 enum { CONNECTION_MEMORY = 32768 };
-enum { MOST_CONNECTIONS = 1024, MOST_STRANGERS = 256, THREAD_STACK = 1 << 20, DRAIN_US = 5000000 };
+enum { MOST_CONNECTIONS = 1024, THREAD_STACK = 1 << 20, DRAIN_US = 5000000 };
 
 static bool matches(const char *pattern, const char *path, char id[HTTP_ID_LIMIT])
 {
@@ -26,14 +24,23 @@ static bool matches(const char *pattern, const char *path, char id[HTTP_ID_LIMIT
     return n && n < HTTP_ID_LIMIT && !strcmp(mark + strlen(":id"), path + before + n);
 }
 
-static bool find_route(struct exchange *x, const char *method, const char *path, struct err *e)
+static void search(struct exchange *x, struct mount mount, const char *method, const char *path)
 {
-    for (const struct route *r = x->listening->routes; r->path && !x->request.route; r++) {
-        if (!matches(r->path, path, x->request.id))
+    for (const struct route *r = mount.routes; r && r->path && !x->request.route; r++) {
+        char id[HTTP_ID_LIMIT] = "";
+        if (!matches(r->path, path, id))
             continue;
+        memcpy(x->request.id, id, sizeof id);
         x->allowed = r->method;
         x->request.route = strcmp(r->method, method) ? NULL : r;
+        x->request.context = mount.context;
     }
+}
+
+static bool find_route(struct exchange *x, const char *method, const char *path, struct err *e)
+{
+    search(x, (struct mount){ x->listening->routes, x->listening->context }, method, path);
+    search(x, x->listening->also, method, path);
     if (!x->allowed)
         return fail_unknown(e, "there is no such path");
     x->request.status = x->request.route ? 0 : MHD_HTTP_METHOD_NOT_ALLOWED;
@@ -53,15 +60,33 @@ static void wipe(struct exchange *x)
     x->listening->count_request(x->listening->context, -1);
 }
 
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+static struct caller caller_of(struct MHD_Connection *connection)
+{
+    static const char scheme[] = "Bearer ";
+    const char *token = header(connection, TOKEN_HEADER),
+               *authorization = header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
+    if (!token && authorization && !strncasecmp(authorization, scheme, strlen(scheme)))
+        token = authorization + strlen(scheme);
+    return (struct caller){
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
+        header(connection, MHD_HTTP_HEADER_HOST), header(connection, MHD_HTTP_HEADER_ORIGIN), token,
+        "bearer token"
+    };
+}
+
 static bool begin(struct exchange *x, struct MHD_Connection *connection, const char *method,
                   const char *path, struct err *e)
 {
-    bool is_own_user =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    const struct caller caller = caller_of(connection);
     x->socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    TRY(access_check(connection, is_own_user, x->listening->token, &x->request.status, e) &&
+    TRY(access_check(&caller, x->listening->token, &x->request.status, e) &&
         find_route(x, method, path, e) && body_begin(x, connection, e));
-    x->is_counted = x->request.route->body != BODY_NONE;
+    x->is_counted = x->request.route->body != BODY_NONE && x->listening->count_request;
     if (x->is_counted)
         x->listening->count_request(x->listening->context, 1);
     return true;
@@ -140,48 +165,33 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         return;
     }
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    bool is_own = peer_is_own_user(socket);
-    *is_own_user = is_own ? listening : NULL;
-    /* Or another user could hold every connection, and shut the owner out. */
-    if (!is_own && ++listening->strangers > MOST_STRANGERS)
-        shutdown(socket, SHUT_RDWR);
-    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    *is_own_user = access_greet(socket, &listening->strangers) ? listening : NULL;
 }
 
-static bool start(struct listening *l, int index, const struct sockaddr *address, socklen_t size,
-                  struct err *e)
+/* The library takes the socket. */
+static bool start(struct listening *l, int index, int *socket, struct err *e)
 {
-    SCOPED(fd_close)
-    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    struct sockaddr_in6 bound = { 0 }; /* The port is at the same place in both families. */
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
-        bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){ sizeof bound }) < 0)
-        return fail_errno(e, "cannot listen on port %d", l->port);
-    l->port = ntohs(bound.sin6_port);
     l->daemons[index] = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
-        on_request, l, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        on_request, l, MHD_OPTION_LISTEN_SOCKET, *socket, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         (size_t)CONNECTION_MEMORY, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, PATIENCE_SECONDS, MHD_OPTION_THREAD_STACK_SIZE,
         (size_t)THREAD_STACK, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, l, MHD_OPTION_END);
     if (!l->daemons[index])
         return fail_errno(e, "cannot start the HTTP server");
-    fd = -1;
+    *socket = -1;
     return true;
 }
 
-/* "localhost" may mean either address, so neither is left for another user to take. */
 static bool start_both(struct listening *l, struct err *e)
 {
-    struct sockaddr_in v4 = { AF_INET, htons((uint16_t)l->port),
-                              .sin_addr = { htonl(INADDR_LOOPBACK) } };
-    TRY(start(l, 0, (struct sockaddr *)&v4, sizeof v4, e));
-    struct sockaddr_in6 v6 = { AF_INET6, htons((uint16_t)l->port),
-                               .sin6_addr = IN6ADDR_LOOPBACK_INIT };
-    return start(l, 1, (struct sockaddr *)&v6, sizeof v6, e) || errno == EAFNOSUPPORT ||
-           errno == EADDRNOTAVAIL;
+    int sockets[2];
+    bool started = access_listen(&l->port, sockets, e) && start(l, 0, &sockets[0], e) &&
+                   (sockets[1] < 0 || start(l, 1, &sockets[1], e));
+    fd_close(&sockets[0]);
+    fd_close(&sockets[1]);
+    return started;
 }
 
 bool http_listen(struct listening *listening, struct err *e)

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "ledger/anchor.h"
-#include "ledger/skeleton.h"
+#include "ledger/disclosure.h"
 #include "ledger/tree.h"
 
 enum { BUNDLE_FORMAT = 1 };
@@ -168,6 +168,57 @@ static bool check_anchor(yyjson_val *bundle, const struct trust *trust, struct c
                    "with 'tacet log prove --checkpoint'");
 }
 
+static bool check_disclosure(yyjson_val *disclosure, yyjson_val *proofs,
+                             struct skeletons *skeletons, struct err *e)
+{
+    SCOPED(line_free) struct line snapshot = { 0 }, observation = { 0 };
+    const struct skeleton *skeleton;
+    int64_t seq = json_int(disclosure, "snapshot_seq");
+    bool is_answered = false;
+    size_t i, n;
+    yyjson_val *proof;
+    yyjson_arr_foreach (proofs, i, n, proof) {
+        struct slice text = json_slice(proof, "line");
+        if (line_seq(text) == seq && line_is(text, "snapshot"))
+            TRY(line_parse(&snapshot, text, e));
+        if (is_answered || !snapshot.root || !line_is(text, "observation"))
+            continue;
+        TRY(line_parse(&observation, text, e));
+        is_answered = json_int(observation.root, "snapshot_seq") == seq;
+    }
+    if (!snapshot.root)
+        return fail(e, "the bundle lacks its snapshot");
+    return skeletons_expand(skeletons, snapshot.root, &skeleton, e) &&
+           disclosure_check(disclosure, snapshot.root, skeleton,
+                            is_answered ? observation.root : NULL, e);
+}
+
+static bool check_disclosures(yyjson_val *bundle, struct skeletons *skeletons, struct findings *out,
+                              struct err *e)
+{
+    yyjson_val *all = yyjson_obj_get(bundle, "disclosures"), *disclosure;
+    size_t i, n;
+    if (all && (!yyjson_is_arr(all) || yyjson_arr_size(all) > MOST_DISCLOSURES))
+        return fail(e, "its disclosures are not a list of at most %d", MOST_DISCLOSURES);
+    yyjson_arr_foreach (all, i, n, disclosure) {
+        if (!check_disclosure(disclosure, yyjson_obj_get(bundle, "records"), skeletons, e))
+            return fail_within(e, "disclosure %zu is bad", i + 1);
+        out->disclosed_calls++;
+    }
+    return true;
+}
+
+static bool has_repeated_key(yyjson_val *object)
+{
+    size_t i, n;
+    yyjson_val *key, *value;
+    yyjson_obj_foreach (object, i, n, key, value)
+        if ((yyjson_equals_str(key, "disclosures") || yyjson_equals_str(key, "records")) &&
+            yyjson_obj_get(object, yyjson_get_str(key)) != value)
+            return true;
+    return false;
+}
+
 bool bundle_verify(yyjson_val *bundle, const struct trust *trust, struct findings *out,
                    struct node records, struct err *e)
 {
@@ -179,6 +230,8 @@ bool bundle_verify(yyjson_val *bundle, const struct trust *trust, struct finding
     struct checkpoint checkpoint;
     *out = (struct findings){ 0 };
     TRY(check_anchor(bundle, trust, &checkpoint, out, e));
+    if (has_repeated_key(bundle)) /* Another reader would take the one that was not checked. */
+        return fail(e, "it has two lists of records or disclosures");
     int64_t before = 0;
     yyjson_arr_foreach (proofs, i, n, proof) {
         struct slice text = json_slice(proof, "line");
@@ -193,5 +246,6 @@ bool bundle_verify(yyjson_val *bundle, const struct trust *trust, struct finding
         out->records++;
     }
     out->signed_records = checkpoint.size;
-    return out->records || fail(e, "the bundle holds no records");
+    return out->records ? check_disclosures(bundle, &skeletons, out, e)
+                        : fail(e, "the bundle holds no records");
 }

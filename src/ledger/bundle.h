@@ -5,7 +5,7 @@
 #include "ledger/ledger.h"
 #include "ledger/verify.h"
 
-enum { BUNDLE_LIMIT = 256 << 20 };
+enum { BUNDLE_LIMIT = 256 << 20, MOST_DISCLOSURES = 100 };
 
 /* Proves the records whose seqs, as int64_t, are in `seqs`, and the snapshots that they copy from.
  * With an empty `checkpoint` it signs a new one if that is needed, which the next

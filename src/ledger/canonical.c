@@ -1,5 +1,7 @@
 #include "ledger/canonical.h"
 
+#include "base/text.h"
+
 /* Verification spends its time here, so these append without calls while there is room. */
 static inline uint8_t *room(struct buf *out, size_t n)
 {
@@ -44,7 +46,8 @@ void canonical_sort(yyjson_mut_val *value)
         canonical_sort(child);
     if (!(n = yyjson_mut_obj_size(value)))
         return;
-    struct member *members = must_have(calloc(n, sizeof *members));
+    struct member few[32] __attribute__((uninitialized));
+    struct member *members = n <= COUNT(few) ? few : must_have(calloc(n, sizeof *members));
     yyjson_mut_obj_foreach (value, i, n, key, child) {
         canonical_sort(child);
         members[i] = (struct member){ key, child };
@@ -53,7 +56,8 @@ void canonical_sort(yyjson_mut_val *value)
     yyjson_mut_obj_clear(value);
     for (i = 0; i < n; i++)
         yyjson_mut_obj_add(value, members[i].key, members[i].value);
-    free(members);
+    if (members != few)
+        free(members);
 }
 
 static void add_escaped(struct buf *out, struct slice text)
@@ -71,10 +75,24 @@ static void add_escaped(struct buf *out, struct slice text)
     }
 }
 
+static bool is_plain_ascii(struct slice text)
+{
+    unsigned special = 0;
+    for (size_t i = 0; i < text.n; i++)
+        special |= ((int8_t)text.p[i] < ' ') | (text.p[i] == '"') | (text.p[i] == '\\');
+    return !special;
+}
+
 void canonical_write_text(struct slice text, struct buf *out)
 {
     add(out, "\"", 1);
-    add_escaped(out, text);
+    if (text.n && is_plain_ascii(text)) {
+        add(out, text.p, text.n);
+    } else {
+        SCOPED(buf_free) struct buf repaired = { 0 };
+        utf8_add_repaired(&repaired, text);
+        add_escaped(out, buf_slice(&repaired));
+    }
     add(out, "\"", 1);
 }
 

@@ -14,5 +14,6 @@ MUST bool canonical_write(yyjson_val *value, struct buf *out, struct err *e);
 /* Appends `,"key":value`. The key must come after `*previous`, which starts as { 0 }. */
 MUST bool canonical_write_member(yyjson_val *key, struct slice *previous, struct buf *out,
                                  struct err *e);
+/* With U+FFFD for bytes that are not UTF-8. */
 void canonical_write_text(struct slice text, struct buf *out);
 void canonical_write_int(int64_t value, struct buf *out);

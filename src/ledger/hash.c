@@ -17,13 +17,37 @@ struct hash hash_of(struct slice s)
 
 struct hash hash_keyed(struct hash key, struct slice s)
 {
-    blake3_hasher hasher;
+    blake3_hasher hasher __attribute__((uninitialized));
     struct hash out;
     blake3_hasher_init_keyed(&hasher, key.bytes);
     blake3_hasher_update(&hasher, s.p, s.n);
     blake3_hasher_finalize(&hasher, out.bytes, sizeof out.bytes);
-    sodium_memzero(&hasher, sizeof hasher);
+    /* A text of one chunk never reaches the stack, which is most of the hasher. */
+    sodium_memzero(&hasher,
+                   s.n > BLAKE3_CHUNK_LEN ? sizeof hasher : offsetof(blake3_hasher, cv_stack));
     return out;
+}
+
+static struct hash hash_digest(struct hash key, const struct hash *digest)
+{
+    return hash_keyed(key, (struct slice){ digest->bytes, HASH_BYTES });
+}
+
+struct hash hash_content(struct hash key, struct slice text, struct hash *text_key_or_null)
+{
+    struct hash digest = hash_keyed((struct hash){ 0 }, text);
+    struct hash text_key = hash_digest(key, &digest), hash = hash_digest(text_key, &digest);
+    if (text_key_or_null)
+        *text_key_or_null = text_key;
+    explicit_bzero(&digest, sizeof digest);
+    explicit_bzero(&text_key, sizeof text_key);
+    return hash;
+}
+
+struct hash hash_disclosed(struct hash text_key, struct slice text)
+{
+    struct hash digest = hash_keyed((struct hash){ 0 }, text);
+    return hash_digest(text_key, &digest);
 }
 
 bool hash_equal(struct hash a, struct hash b)
@@ -33,8 +57,12 @@ bool hash_equal(struct hash a, struct hash b)
 
 struct hex hex_of(struct hash hash)
 {
-    struct hex out;
-    sodium_bin2hex(out.text, sizeof out.text, hash.bytes, sizeof hash.bytes);
+    struct hex out = { 0 };
+    for (size_t i = 0; i < HASH_BYTES; i++) {
+        uint8_t high = hash.bytes[i] >> 4, low = hash.bytes[i] & 15;
+        out.text[2 * i] = (char)(high + (high < 10 ? '0' : 'a' - 10));
+        out.text[2 * i + 1] = (char)(low + (low < 10 ? '0' : 'a' - 10));
+    }
     return out;
 }
 
@@ -57,6 +85,8 @@ void base64_add(struct buf *out, struct slice bytes)
 bool base64_read(struct slice text, uint8_t *out, size_t n)
 {
     size_t got = 0;
+    for (size_t i = 0; i < text.n; i++) /* libsodium 1.0.18 reads such a byte as a slash. */
+        TRY(text.p[i] < 0x80);
     return sodium_base642bin(out, n, (const char *)text.p, text.n, NULL, &got, NULL,
                              sodium_base64_VARIANT_ORIGINAL) == 0 &&
            got == n;

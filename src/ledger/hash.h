@@ -16,6 +16,10 @@ struct hex {
 /* BLAKE3, without a key. */
 struct hash hash_of(struct slice s);
 struct hash hash_keyed(struct hash key, struct slice s);
+/* How the ledger names a text. Each text has a key of its own, so that one can be disclosed without
+ * `key`; hash_disclosed() then gives the same hash. */
+struct hash hash_content(struct hash key, struct slice text, struct hash *text_key_or_null);
+struct hash hash_disclosed(struct hash text_key, struct slice text);
 bool hash_equal(struct hash a, struct hash b);
 /* In lower case. */
 struct hex hex_of(struct hash hash);

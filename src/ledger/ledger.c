@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "ledger/batch.h"
 #include "ledger/hook.h"
 
 enum { CHECKPOINT_EVERY = 1000 };
@@ -12,8 +13,9 @@ enum { CHECKPOINT_EVERY = 1000 };
 void ledger_init(struct ledger *ledger, const struct config *config)
 {
     const char *hook = config->checkpoint_hook;
-    *ledger = (struct ledger){ text_format("%s/ledger", config->state),
-                               .hook = hook && *hook ? hook : NULL };
+    *ledger =
+        (struct ledger){ text_format("%s/ledger", config->state),
+                         .hook = hook && *hook ? hook : NULL, .sign_every = CHECKPOINT_EVERY };
 }
 
 /* What the next append starts from. */
@@ -76,6 +78,7 @@ static bool recover(struct records *r, struct tail *tail, struct err *e)
 {
     SCOPED(node_free) struct node record = node_new();
     SCOPED(buf_free) struct buf lines = { 0 };
+    SCOPED(line_free) struct line scratch = { 0 };
     put_int(record, "torn_bytes", (int64_t)tail->torn.n);
     put_text(record, "torn_hash", hex_of(hash_of(buf_slice(&tail->torn))).text);
     put_text(record, "action", tail->lacks_only_feed ? "completed" : "discarded");
@@ -83,7 +86,8 @@ static bool recover(struct records *r, struct tail *tail, struct err *e)
         buf_add(&lines, buf_slice(&tail->torn));
         buf_add_text(&lines, "\n");
     }
-    TRY(line_write("recovery", record, &tail->last, &lines, e) && write_at(r, r->end, &lines, e));
+    TRY(line_write(&scratch, "recovery", record, &tail->last, &lines, e) &&
+        write_at(r, r->end, &lines, e));
     r->size = r->end += (off_t)lines.n;
     return ftruncate(r->fd, r->end) == 0 || fail_errno(e, "cannot write %s", r->path);
 }
@@ -99,30 +103,56 @@ static bool commit(const struct records *r, const struct buf *lines, struct err 
     return false;
 }
 
-bool ledger_append_all(struct ledger *ledger, struct ledger_entry *entries, size_t count,
-                       struct err *e)
+bool batch_begin(struct batch *b, struct ledger *ledger, struct err *e)
 {
-    SCOPED(records_close) struct records records = { 0 };
     SCOPED(tail_free) struct tail tail = { 0 };
-    SCOPED(buf_free) struct buf lines = { 0 };
-    TRY(records_lock(&records, ledger->folder, true, e) && read_tail(&records, &tail, e));
-    int64_t before = tail.last.seq;
-    TRY(check_reach(ledger->folder, &records, before, e));
-    TRY(records.end || file_sync_parent(records.path, e));
-    TRY(!tail.torn.n || recover(&records, &tail, e));
-    for (size_t i = 0; i < count; i++) {
-        if (!line_write(entries[i].type, entries[i].record, &tail.last, &lines, e))
-            return fail_within(e, "the ledger cannot take this %s record", entries[i].type);
-        entries[i].mark = tail.last;
-    }
-    TRY(commit(&records, &lines, e));
-    records_close(&records);
+    b->ledger = ledger;
+    b->lines.n = 0;
+    TRY(records_lock(&b->records, ledger->folder, true, e) && read_tail(&b->records, &tail, e));
+    b->before = tail.last.seq;
+    TRY(check_reach(ledger->folder, &b->records, b->before, e));
+    TRY(b->records.end || file_sync_parent(b->records.path, e));
+    TRY(!tail.torn.n || recover(&b->records, &tail, e));
+    b->last = tail.last;
+    return true;
+}
+
+bool batch_add(struct batch *b, const char *type, struct node record, struct err *e)
+{
+    return line_write(&b->scratch, type, record, &b->last, &b->lines, e) ||
+           fail_within(e, "the ledger cannot take this %s record", type);
+}
+
+bool batch_commit(struct batch *b, struct err *e)
+{
+    struct ledger *ledger = b->ledger;
+    TRY(commit(&b->records, &b->lines, e));
+    records_close(&b->records);
     ledger->unsealed = true;
     /* The records are safe whatever becomes of this; a failure leaves it to the next call. */
-    if (before / CHECKPOINT_EVERY != tail.last.seq / CHECKPOINT_EVERY &&
+    if (b->before / ledger->sign_every != b->last.seq / ledger->sign_every &&
         !ledger_checkpoint(ledger, &(struct err){ 0 }))
         ledger->uncopied = true;
     return true;
+}
+
+void batch_free(struct batch *b)
+{
+    records_close(&b->records);
+    line_free(&b->scratch);
+    buf_free(&b->lines);
+}
+
+bool ledger_append_all(struct ledger *ledger, struct ledger_entry *entries, size_t count,
+                       struct err *e)
+{
+    SCOPED(batch_free) struct batch batch = { 0 };
+    TRY(batch_begin(&batch, ledger, e));
+    for (size_t i = 0; i < count; i++) {
+        TRY(batch_add(&batch, entries[i].type, entries[i].record, e));
+        entries[i].mark = batch.last;
+    }
+    return batch_commit(&batch, e);
 }
 
 bool ledger_append(struct ledger *ledger, const char *type, struct node record,

@@ -11,6 +11,7 @@ struct ledger {
     const char *hook;      /* borrowed from the config; may be NULL */
     _Atomic bool unsealed; /* has appended since its last checkpoint */
     _Atomic bool uncopied; /* has signed one that the hook is yet to take */
+    int64_t sign_every;    /* records */
 };
 
 /* Where a record went. */

@@ -84,12 +84,10 @@ static bool build(struct line *line, int64_t seq, struct slice prev_hash, struct
     return true;
 }
 
-bool line_write(const char *type, struct node record, struct ledger_mark *last, struct buf *out,
-                struct err *e)
+bool line_write(struct line *scratch, const char *type, struct node record,
+                struct ledger_mark *last, struct buf *out, struct err *e)
 {
-    SCOPED(line_free) struct line line = { 0 };
     SCOPED(node_free) struct node holder = node_new();
-    SCOPED(buf_free) struct buf text = { 0 };
     struct node copy = { holder.doc, must_have(yyjson_mut_val_mut_copy(holder.doc, record.value)) };
     for (size_t i = 0; i < COUNT(own_keys); i++)
         if (yyjson_mut_obj_get(copy.value, own_keys[i]))
@@ -97,16 +95,15 @@ bool line_write(const char *type, struct node record, struct ledger_mark *last, 
     put_int(copy, "time_ms", wall_ms());
     put_int(copy, "v", LEDGER_VERSION);
     canonical_sort(copy.value);
-    node_write(copy, false, &text);
-    TRY(line_parse(&line, buf_slice(&text), e));
-    yyjson_obj_iter members = yyjson_obj_iter_with(line.root);
-    TRY(build(&line, last->seq + 1, slice_of(last->hash.text), slice_of(type), &members,
+    SCOPED(json_free) yyjson_doc *sorted = node_freeze(copy);
+    yyjson_obj_iter members = yyjson_obj_iter_with(yyjson_doc_get_root(sorted));
+    TRY(build(scratch, last->seq + 1, slice_of(last->hash.text), slice_of(type), &members,
               &(struct hex){ 0 }, e));
-    if (line.rebuilt.n >= LINE_LIMIT)
+    if (scratch->rebuilt.n >= LINE_LIMIT)
         return fail(e, "it is larger than the limit of %s", size_text(LINE_LIMIT).text);
-    buf_add(out, buf_slice(&line.rebuilt));
+    buf_add(out, buf_slice(&scratch->rebuilt));
     buf_add_text(out, "\n");
-    *last = line.mark;
+    *last = scratch->mark;
     return true;
 }
 

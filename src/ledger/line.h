@@ -8,9 +8,6 @@ enum { LEDGER_VERSION = 1, LINE_LIMIT = 16 << 20 };
 /* What comes before the first record. */
 extern const struct ledger_mark line_genesis;
 
-/* Appends the line that follows `*last`, with its line feed, and moves `*last` on. */
-MUST bool line_write(const char *type, struct node record, struct ledger_mark *last,
-                     struct buf *out, struct err *e);
 /* The seq that a line starts with, or 0. Checks nothing else. */
 int64_t line_seq(struct slice text);
 /* Whether a line says that it has this type. Checks nothing else. */
@@ -23,6 +20,9 @@ struct line {
     struct buf pool, record, rebuilt;
 };
 
+/* Appends the line that follows `*last`, with its line feed, and moves `*last` on. */
+MUST bool line_write(struct line *scratch, const char *type, struct node record,
+                     struct ledger_mark *last, struct buf *out, struct err *e);
 /* Sets `root` alone. */
 MUST bool line_parse(struct line *line, struct slice text, struct err *e);
 /* Also checks that `text` is, byte for byte, what line_write() makes of its record. Whether it

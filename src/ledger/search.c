@@ -20,7 +20,7 @@ bool record_collect(void *context, yyjson_val *record, struct slice text, struct
     return true;
 }
 
-static bool walk(const struct records *records, const struct search *search, struct err *e)
+bool search_walk(const struct records *records, const struct search *search, struct err *e)
 {
     SCOPED(cursor_free) struct cursor c = { records, .end = records->end };
     SCOPED(line_free) struct line line = { 0 };
@@ -52,7 +52,8 @@ bool search_last(const struct records *records, const char *type, const char *id
     *seq = 0;
     for (int64_t count = 16; !*seq && up_to > 0; up_to -= count, count *= 2)
         TRY(records_find(records, up_to + 1, &stretch.end, e) &&
-            walk(&stretch, &(struct search){ type, id, up_to - count + 1, keep_seq, seq }, e));
+            search_walk(&stretch, &(struct search){ type, id, up_to - count + 1, keep_seq, seq },
+                        e));
     return true;
 }
 
@@ -73,21 +74,28 @@ static bool sight(void *context, yyjson_val *record, struct slice text, struct e
            fail_setup(e, "several ids start like that; give more of it");
 }
 
-bool search_records(const struct records *records, const struct search *search, struct err *e)
+bool search_subject(const struct records *records, const char *given, struct buf *id,
+                    int64_t *first_seq, struct err *e)
 {
-    if (!search->subject)
-        return walk(records, search, e);
-    SCOPED(free_scoped) char *prefix = text_format("%s", search->subject);
+    SCOPED(free_scoped) char *prefix = text_format("%s", given);
     for (char *c = prefix; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     struct sighting seen = { 0 };
-    bool unique = !*prefix || walk(records, &(struct search){ NULL, prefix, 0, sight, &seen }, e);
-    SCOPED(buf_free) struct buf id = seen.id;
-    TRY(unique);
-    if (!id.n)
-        return fail_unknown(e, "the ledger has no session or corpus with that id");
+    bool unique =
+        !*prefix || search_walk(records, &(struct search){ NULL, prefix, 0, sight, &seen }, e);
+    *id = seen.id;
+    *first_seq = seen.first_seq;
+    return unique && (id->n || fail_unknown(e, "the ledger has no session or corpus with that id"));
+}
+
+bool search_records(const struct records *records, const struct search *search, struct err *e)
+{
+    SCOPED(buf_free) struct buf id = { 0 };
     struct search exact = *search;
-    exact.subject = buf_text(&id);
-    exact.from_seq = search->from_seq > seen.first_seq ? search->from_seq : seen.first_seq;
-    return walk(records, &exact, e);
+    if (search->subject) {
+        TRY(search_subject(records, search->subject, &id, &exact.from_seq, e));
+        exact.subject = buf_text(&id);
+        exact.from_seq = search->from_seq > exact.from_seq ? search->from_seq : exact.from_seq;
+    }
+    return search_walk(records, &exact, e);
 }

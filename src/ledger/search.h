@@ -15,6 +15,10 @@ struct search {
 /* Visits the matches, oldest first. A subject that no record has, or several, is a set-up failure.
  */
 MUST bool search_records(const struct records *records, const struct search *search, struct err *e);
+/* Its two passes. The first gives a subject's whole id, in `id`, which starts as { 0 }. */
+MUST bool search_subject(const struct records *records, const char *prefix, struct buf *id,
+                         int64_t *first_seq, struct err *e);
+MUST bool search_walk(const struct records *records, const struct search *search, struct err *e);
 /* Sets `*seq` to that of the last record of this type and whole id that is no later than `up_to`,
  * or to 0. It looks back from there, so a near one is found at once. */
 MUST bool search_last(const struct records *records, const char *type, const char *id,

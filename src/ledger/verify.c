@@ -182,5 +182,34 @@ bool verify_ledger(const char *folder, const struct trust *trust, struct finding
                 e));
     out->witnessed_records = checkpoints[WITNESS].size;
     out->signed_records = checkpoints[checkpoints[WITNESS].size > checkpoints[OWN].size].size;
+    out->unsigned_tail = out->records - out->signed_records;
     return true;
+}
+
+void findings_write(const struct findings *f, const struct trust *trust, const struct err *failure,
+                    struct node out)
+{
+    SCOPED(buf_free) struct buf key = { 0 };
+    if (f->key.name[0])
+        note_key_write(&f->key, &key);
+    put_bool(out, "valid", !failure);
+    put_text(out, "error", failure ? failure->text : NULL);
+    if (f->first_bad_record)
+        put_int(out, "first_bad_record", f->first_bad_record);
+    else
+        put_null(out, "first_bad_record");
+    put_int(out, "records", f->records);
+    if (failure)
+        return;
+    put_text(out, "proved",
+             f->witnessed_records ? "witnessed"
+             : trust->key         ? "signed_by_pinned_key"
+                                  : "self_consistent");
+    put_int(out, "signed_records", f->signed_records);
+    put_int(out, "witnessed_records", f->witnessed_records);
+    put_int(out, "unsigned_tail", f->unsigned_tail);
+    put_int(out, "torn_bytes", f->torn_bytes);
+    put_int(out, "disclosed_calls", f->disclosed_calls);
+    put_bool(out, "key_pinned", trust->key);
+    put_text(out, "public_key", key.n ? buf_text(&key) : NULL);
 }

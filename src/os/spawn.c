@@ -34,7 +34,7 @@ static int arrange_fds(const struct spawn *plan, posix_spawn_file_actions_t *act
     return failed ? failed : posix_spawn_file_actions_addclosefrom_np(actions, plan->fd_count);
 }
 
-bool spawn_start(const struct spawn *plan, pid_t *pid, struct err *e)
+static bool start(const struct spawn *plan, short flags, pid_t *pid, struct err *e)
 {
     SCOPED(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
     SCOPED(posix_spawnattr_destroy) posix_spawnattr_t attributes;
@@ -45,13 +45,22 @@ bool spawn_start(const struct spawn *plan, pid_t *pid, struct err *e)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, flags | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     errno = arrange_fds(plan, &actions);
     if (!errno)
         errno = posix_spawnp(pid, plan->argv[0], &actions, &attributes, (char *const *)plan->argv,
                              plan->environment ? (char *const *)plan->environment : environ);
     return !errno || fail_errno(e, "cannot start %s", plan->argv[0]);
+}
+
+bool spawn_start(const struct spawn *plan, pid_t *pid, struct err *e)
+{
+    return start(plan, POSIX_SPAWN_SETSID, pid, e);
+}
+
+bool spawn_in_foreground(const struct spawn *plan, pid_t *pid, struct err *e)
+{
+    return start(plan, 0, pid, e);
 }
 
 int spawn_reap(pid_t pid)

@@ -18,6 +18,8 @@ struct spawn {
 
 /* The child has a session of its own, so the terminal's signals do not reach it. */
 MUST bool spawn_start(const struct spawn *plan, pid_t *pid, struct err *e);
+/* The same for the user's own command, which shares the terminal and its signals. */
+MUST bool spawn_in_foreground(const struct spawn *plan, pid_t *pid, struct err *e);
 /* Reaps the child, and returns its status as waitpid() gives it. */
 int spawn_reap(pid_t pid);
 /* "exited with status 1", "was killed by SIGKILL". For the caller to free. */

@@ -50,9 +50,11 @@ bool server_start(struct server *s, struct err *e)
     pthread_cond_init(&s->changed, NULL);
     s->nudge = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     s->wants_spare = model_find(s->config, NULL, &s->spare_model, e);
-    s->listening =
-        (struct listening){ s->listening.port,  routes,           s,
-                            s->listening.token, routes_put_error, .count_request = count_request };
+    s->listening = (struct listening){
+        s->listening.port,        routes,           s,
+        s->listening.token,       routes_put_error, .count_request = count_request,
+        .also = s->listening.also
+    };
     return (s->nudge >= 0 || fail_errno(e, "cannot start the server")) &&
            http_listen(&s->listening, e);
 }

@@ -14,7 +14,7 @@ struct server {
     const struct tallies *startup;
     void (*warn)(const char *message);
 
-    struct listening listening; /* set `port` and `token` */
+    struct listening listening; /* set `port`, `token` and `also` */
     struct company company;
     int nudge; /* an eventfd that wakes server_run() */
 

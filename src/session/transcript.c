@@ -28,7 +28,7 @@ void transcript_drop_oldest(struct transcript *transcript, size_t count)
 
 static void add_block(struct buf *blocks, const char *role, struct slice text)
 {
-    struct block block = { role, "text", text };
+    struct block block = { role, "text", .text = text };
     BUF_PUSH(blocks, block);
 }
 

@@ -131,7 +131,7 @@ static bool snapshot(struct session *s, const struct call *call, struct err *e)
                                      blocks.n / sizeof(struct block),
                                      call->system_tokens,
                                      call->input_tokens - call->system_tokens,
-                                     "tokenizer" };
+                                     .token_source = "tokenizer" };
     return !s->trace.ledger || trace_snapshot(&s->trace, &context, e);
 }
 
