@@ -12,6 +12,8 @@ pkg_check_modules(documents REQUIRED IMPORTED_TARGET poppler>=22.02 tesseract le
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
 pkg_check_modules(git2 REQUIRED IMPORTED_TARGET libgit2)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(relay REQUIRED IMPORTED_TARGET libssl zlib libzstd libbrotlidec)
+find_library(http_parser http_parser REQUIRED)
 find_library(stemmer stemmer REQUIRED)
 
 # A library that pkg-config knows as `package`, else one built from `sources`.
