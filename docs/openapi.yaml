@@ -295,6 +295,18 @@ paths:
                 required: [records, checkpoint_size, has_checkpoint_hook, checkpoint, public_key]
                 properties: {records: *count, checkpoint_size: *count, has_checkpoint_hook: *flag}
         default: *error
+  /api/ledger/verify:
+    post:
+      summary: Check the ledger against a key or an earlier checkpoint from elsewhere
+      requestBody:
+        content:
+          application/json:
+            schema: {properties: {key: *text, checkpoint: *text}, additionalProperties: false}
+      responses:
+        "200":
+          description: As `tacet log verify --json`, whether it passes or fails.
+          content: {application/json: {schema: {required: [valid, error, first_bad_record, records]}}}
+        default: *error
   /api/ledger/records:
     post:
       summary: A page of the records that match, oldest first and unchecked

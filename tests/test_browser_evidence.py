@@ -24,6 +24,14 @@ def test_the_ledger_passes_its_check_and_then_fails_it(ui, toy):
     assert (
         ui.downloaded("Download the checkpoint").read_text() == tacet.ok("log", "checkpoint").stdout
     )
+    ui.page.get_by_text("Verify against").click()
+    ui.field("Your copy").fill(ui.downloaded("Download the key").read_text())
+    ui.field("An earlier checkpoint").fill(tacet.ok("log", "checkpoint").stdout.strip())
+    ui.press("Verify")
+    ui.sees("matches your checkpoint", "by the key that you gave")
+    ui.lacks("Whose key signed them")
+    for label in ("Your copy", "An earlier checkpoint"):
+        ui.field(label).fill("")
     ui.field("Type of record").select_option("session_ended")
     expect(ui.rows("Records")).to_have_count(2)
     ui.rows("Records").get_by_text("Session ended").first.click()
@@ -37,7 +45,7 @@ def test_the_ledger_passes_its_check_and_then_fails_it(ui, toy):
     file.write_bytes(file.read_bytes().replace(b'"status":"ok"', b'"status":"no"', 1))
     ui.press("Verify")
     ui.sees("The ledger failed its check", "Nothing is proved from record 3 on.")
-    ui.lacks("consistent with itself")
+    expect(ui.page.get_by_text("The ledger failed its check")).to_be_in_viewport()
     expect(ui.rows("Records").filter(has_text="bad")).to_contain_text(["Model reply"])
     ui.check_looks("ledger-failed")
 

@@ -72,7 +72,7 @@ def test_another_user_needs_the_token_on_every_route(serve):
             assert exchange.reply.headers["WWW-Authenticate"] == "Bearer"
     owners = [exchange.reply.status for exchange in every_route(server, {})]
     assert [x.reply.status for x in every_route(server, BEARER, as_stranger)] == owners
-    assert set(owners) == {200, 400, 404}
+    assert set(owners) == {200, 400, 404, 409}
 
 
 @needs_root

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 
 import pytest
 
@@ -213,3 +214,20 @@ def test_a_receipt_proves_an_ending_and_then_a_deletion(server, tmp_path):
     server.post(f"/api/sessions/{chat.id}/cleanup").json()
     page, said = check()
     assert "DELETION RECEIPT" in page and said.startswith(page) and "2 records," in said
+
+
+def test_a_checkpoint_from_elsewhere_exposes_a_rollback(server, tmp_path):
+    def verify(**body):
+        return server.post("/api/ledger/verify", **body)
+
+    folder = server.tacet.home / "ledger"
+    server.tacet.ok("run", input="The first")
+    shutil.copytree(folder, tmp_path / "earlier")
+    server.tacet.ok("run", input="The second")
+    key, checkpoint = (server.tacet.ok("log", name).stdout for name in ("key", "checkpoint"))
+    assert verify(key=key).json()["proved"] == "signed_by_pinned_key"
+    assert verify(checkpoint=checkpoint).json()["proved"] == "witnessed"
+    assert "the key" in verify(key="none").error(400)
+    assert "the checkpoint" in verify(checkpoint="").error(400)
+    shutil.copytree(tmp_path / "earlier", folder, dirs_exist_ok=True)
+    assert verify(key=key).json()["valid"] and not verify(checkpoint=checkpoint).json()["valid"]

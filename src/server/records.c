@@ -1,4 +1,4 @@
-/* Reading the ledger: its checkpoint, its records a page at a time, and receipts. */
+/* Reading the ledger: its checkpoint, its records a page at a time, receipts, and a check. */
 #include "ledger/anchor.h"
 #include "ledger/receipt.h"
 #include "ledger/search.h"
@@ -109,5 +109,30 @@ bool route_receipt(struct request *r, struct err *e)
         receipt_check(bundle, &page, e));
     put_node(r->reply, "receipt", bundle);
     put_text(r->reply, "page", page.n ? buf_text(&page) : NULL);
+    return true;
+}
+
+struct held_elsewhere {
+    const char *key, *checkpoint;
+};
+
+bool route_ledger_verify(struct request *r, struct err *e)
+{
+    static const struct field fields[] = {
+        { FIELD(struct held_elsewhere, key, FIELD_TEXT) },
+        { FIELD(struct held_elsewhere, checkpoint, FIELD_TEXT) },
+        { 0 },
+    };
+    struct held_elsewhere held = { 0 };
+    struct note_key key;
+    struct findings findings;
+    TRY(schema_read(fields, r->json, &held, e));
+    if (held.key && !note_key_read(slice_of(held.key), &key, e))
+        return fail_within(e, "the key") || fail_as_setup(e);
+    const struct trust trust = { held.key ? &key : NULL, slice_of(held.checkpoint) };
+    if (held.checkpoint && !note_open(trust.checkpoint, NULL, &(struct checkpoint){ 0 }, e))
+        return fail_within(e, "the checkpoint") || fail_as_setup(e);
+    bool valid = verify_ledger(ledger_of(r)->folder, &trust, &findings, e);
+    findings_write(&findings, &trust, valid ? NULL : e, r->reply);
     return true;
 }

@@ -39,6 +39,7 @@ const struct route routes[] = {
     { "POST", "/api/validations/stream", BODY_JSON, route_validation_run, 0 },
     { "GET", "/api/ledger", BODY_NONE, route_ledger, 0 },
     { "POST", "/api/ledger/records", BODY_JSON, route_ledger_records, 0 },
+    { "POST", "/api/ledger/verify", BODY_JSON, route_ledger_verify, 0 },
     { "GET", "/api/receipts/:id", BODY_NONE, route_receipt, 0 },
     { "POST", "/api/run", BODY_JSON, route_run, false },
     { "POST", "/api/run/stream", BODY_JSON, route_run, true },

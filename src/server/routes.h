@@ -14,8 +14,8 @@ handler route_session_list, route_session_report, route_retention, route_cleanup
 handler route_corpus_list, route_corpus_create, route_corpus_report, route_corpus_query;
 handler route_openai_models, route_openai_completions, route_openai_embeddings;
 handler route_asset, route_config, route_capabilities, route_validation_list, route_validation_run;
-handler route_session_transcript, route_corpus_files, route_ledger, route_ledger_records,
-    route_receipt;
+handler route_session_transcript, route_corpus_files;
+handler route_ledger, route_ledger_records, route_ledger_verify, route_receipt;
 
 typedef bool filler(struct request *request, struct node reply, struct err *e);
 /* For a GET whose reply is content, which the scan of a session that is ending may find. */

@@ -13,11 +13,11 @@ function heightOf(call: Call, parts: Part[]): number {
   return parts.reduce((sum, part) => sum + (call.composition[part] ?? 0), 0);
 }
 
-/** The next round number. */
+/** A round number, with room for the marks of events. */
 function ceilingOf(calls: Call[]): number {
   const most = calls.reduce((max, call) => Math.max(max, heightOf(call, NAMES)), 10);
   const unit = 10 ** Math.floor(Math.log10(most)) / 5;
-  return Math.ceil(most / unit) * unit;
+  return Math.ceil((1.1 * most) / unit) * unit;
 }
 
 /** One path for each part, however many turns there are. */
@@ -38,7 +38,7 @@ const Bars = memo(function Bars({
       .map((call, x) => box(x, heightOf(call, NAMES.slice(0, i)), heightOf(call, [part])))
       .join("");
   const marks = calls
-    .map((call, x) => (eventsOf(call).length ? `M${x + 0.5} 0v${top / 30}` : ""))
+    .map((call, x) => (eventsOf(call).length ? `M${x + 0.5} 0v${top / 20}` : ""))
     .join("");
   return (
     <svg

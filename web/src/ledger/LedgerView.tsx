@@ -1,12 +1,12 @@
 import { Download, ScrollText, ShieldCheck } from "lucide-react";
-import { useEffect, useState } from "react";
-import { get } from "../api/http";
+import { useEffect, useRef, useState } from "react";
+import { get, post } from "../api/http";
 import { download } from "../lib/download";
 import { count, number } from "../lib/format";
 import { useAction, useLoad, usePolling } from "../lib/load";
 import { place } from "../lib/navigation";
 import { Await, Button, Empty, Facts, Failure, More, Plain, Section } from "../ui/basics";
-import { Form, Input, Select } from "../ui/fields";
+import { Field, Form, Input, Select, TextArea } from "../ui/fields";
 import { Page, Sheet } from "../ui/Page";
 import { Proof } from "./Proof";
 import type { Check } from "./Proof";
@@ -109,14 +109,53 @@ function Listing({ ledger, bad }: { ledger: Ledger; bad?: number | null }) {
   );
 }
 
+interface Trust {
+  key: string;
+  checkpoint: string;
+}
+
+function Elsewhere({ trust, onChange }: { trust: Trust; onChange: (trust: Trust) => void }) {
+  return (
+    <More title="Verify against a key or a checkpoint that you kept">
+      <Field label="Your copy of the public key">
+        <Input
+          value={trust.key}
+          onChange={(event) => onChange({ ...trust, key: event.target.value })}
+        />
+      </Field>
+      <Field label="An earlier checkpoint">
+        <TextArea
+          rows={5}
+          value={trust.checkpoint}
+          onChange={(event) => onChange({ ...trust, checkpoint: event.target.value })}
+        />
+      </Field>
+      <small>
+        This server does the checking. To trust less, check a copy elsewhere with{" "}
+        <code>tacet log verify</code>.
+      </small>
+    </More>
+  );
+}
+
+function checkAgainst(trust: Trust): Promise<Check> {
+  const given = Object.entries<string>({ ...trust }).filter(([, text]) => text.trim());
+  return given.length
+    ? post("/api/ledger/verify", Object.fromEntries(given))
+    : get("/api/context/verify");
+}
+
 export function LedgerView() {
+  const [trust, setTrust] = useState<Trust>({ key: "", checkpoint: "" });
   const loaded = useLoad<Ledger>("/api/ledger");
   const [check, setCheck] = useState<Check>();
   const action = useAction();
   usePolling(loaded.reload, 3);
-  const verify = async (): Promise<void> => {
+  const outcome = useRef<HTMLDivElement>(null);
+useEffect(() => void outcome.current?.closest(".sheet")?.scrollTo(0, 0), [check, action.error]);
+const verify = async (): Promise<void> => {
     setCheck(undefined);
-    setCheck(await get<Check>("/api/context/verify"));
+    setCheck(await checkAgainst(trust));
   };
   const isEmpty = loaded.data?.records === 0 && !loaded.data.checkpoint;
   const button = !isEmpty && (
@@ -141,9 +180,11 @@ export function LedgerView() {
         </Empty>
       ) : (
         <Sheet>
+<div ref={outcome} className="stack">
           {action.isBusy && <p className="waiting">Recomputing every hash</p>}
           <Failure error={action.error} />
           {check && <Proof check={check} />}
+          <Elsewhere trust={trust} onChange={setTrust} /></div>
           <Await from={loaded}>
             {(ledger) => (
               <>

@@ -1,6 +1,6 @@
 import { useCallback, useEffect, useRef, useState } from "react";
 import { messageOf, post } from "../api/http";
-import { clock, date, number, shortId } from "../lib/format";
+import { date, moment, number, shortId } from "../lib/format";
 import { FetchedReportDialog } from "../report/ReportDialog";
 import { Badge, Button, Facts, Failure, RawJson } from "../ui/basics";
 import { Dialog } from "../ui/Dialog";
@@ -110,7 +110,7 @@ export function Records({ filter, total, signed, bad }: RecordsProps) {
     return (
       <div className="line record">
         <code>{record.seq}</code>
-        <time title={date(record.time_ms)}>{record.time_ms && clock(record.time_ms)}</time>
+        <time>{record.time_ms && moment(record.time_ms)}</time>
         <code className="subject">{shortId(subjectOf(record) ?? "")}</code>
         <strong>{typeName(record)}</strong>
         <span className="grows muted">{detailsOf(record)}</span>

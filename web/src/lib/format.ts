@@ -1,5 +1,6 @@
 const numbers = new Intl.NumberFormat("en");
 const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const days = new Intl.DateTimeFormat(undefined, { month: "short", day: "2-digit" });
 const clocks = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
 export function number(value: number): string {
@@ -38,6 +39,10 @@ export function date(when: string | number | undefined): string {
 
 export function clock(when: string | number | undefined): string {
   return time(clocks, when);
+}
+
+export function moment(when: number): string {
+return `${time(days, when)} ${clock(when)}`;
 }
 
 export function shortId(id: string): string {
