@@ -167,7 +167,7 @@ def run_task(home: Path) -> None:
 def long_lists(browser: Browser, folder: Path) -> None:
     toy = toy_model.write(folder / "toy.gguf", window=1 << 17)
     endless = toy_model.write(
-        folder / "endless.gguf", ("A **line**", " of text.\n\n"), forever=True
+        folder / "endless.gguf", ("A **line**", " of text.\n\n"), forever=True, window=1 << 17
     )
     chat, task, ledger = (folder / name for name in ("chat", "task", "ledger"))
     lines = "".join(f"Question {i}\n" for i in range(TURNS))
@@ -193,10 +193,12 @@ def long_lists(browser: Browser, folder: Path) -> None:
         rows = ".list:has(.record)"
         frames(page, f"Ledger, {ROWS:,} rows: scroll 100 px", "Ledger", rows, SCROLL)
         frames(page, f"Ledger, {ROWS:,} rows: jump {ROWS // FRAMES} rows", "Ledger", rows, JUMP)
-    settings = "threads = 1\nprompt_lookup = false"
+    settings = "threads = 1\nprompt_lookup = false\nctx = 131072"
     with our_server(chat, endless, settings) as server, fresh_page(browser, server.url) as page:
         page.locator("textarea").fill("Go on")
-        frames(page, "Chat: a toy model streams 4,000 tokens", "Chat", ".turn", WATCH, "Send")
+        frames(page, "Chat: a toy model streams flat out", "Chat", ".turn", WATCH, "Send")
+        page.get_by_role("link", name="Chat").click()
+        page.get_by_role("button", name="Stop").click()  # It must still be streaming.
 
 
 def run() -> None:

@@ -36,15 +36,13 @@ function runsOf(blocks: Block[]): Block[][] {
 
 function Run({ blocks: [first, ...rest] }: { blocks: Block[] }) {
   if (!first) return null;
-const place = first.index + 1;
+  const place = first.index + 1;
   return (
     <tr className={first.change}>
       <td className="figure">
         {SIGNS[first.change]} {first.change}
       </td>
-      <td className="figure">
-        {rest.length ? `${place} to ${place + rest.length}` : place}
-      </td>
+      <td className="figure">{rest.length ? `${place} to ${place + rest.length}` : place}</td>
       <td>{rest.length ? count(rest.length + 1, "block") : `${first.role}, ${first.kind}`}</td>
       <td className="figure muted">{!rest.length && first.hash.slice(0, 12)}</td>
     </tr>

@@ -9,14 +9,17 @@ import { Difference } from "./Difference";
 import { Health } from "./Health";
 
 function Cache({ call: { cache_miss: miss, health, usage } }: { call: Call }) {
-  if (miss) return <Notice tone="warn"><strong>Why the cache missed.</strong> {sentence(miss.text)}</Notice>;
+  if (miss)
+    return (
+      <Notice tone="warn">
+        <strong>Why the cache missed.</strong> {sentence(miss.text)}
+      </Notice>
+    );
   if (health.cold_start)
     return <Notice>The cache was empty, as it is when a session starts.</Notice>;
   const cached = usage?.cached_tokens;
   return (
-    typeof cached === "number" && (
-      <Notice>{count(cached, "token")} came from the cache.</Notice>
-    )
+    typeof cached === "number" && <Notice>{count(cached, "token")} came from the cache.</Notice>
   );
 }
 

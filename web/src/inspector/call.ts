@@ -52,7 +52,7 @@ export function toneOfBand(band: string | null): Tone {
 export function eventsOf(call: Call): string[] {
   return [
     ...(call.health.events ?? []).map(words),
-    ...(call.health.truncation ? ["The reply was cut, or input was dropped"] : []),
+    ...(call.health.truncation && !call.findings.length ? ["Truncated"] : []),
     ...(call.status === "ok" ? [] : [words(call.status ?? "unanswered")]),
     ...call.findings.map((finding) => finding.text),
   ];

@@ -152,8 +152,8 @@ export function LedgerView() {
   const action = useAction();
   usePolling(loaded.reload, 3);
   const outcome = useRef<HTMLDivElement>(null);
-useEffect(() => void outcome.current?.closest(".sheet")?.scrollTo(0, 0), [check, action.error]);
-const verify = async (): Promise<void> => {
+  useEffect(() => void outcome.current?.closest(".sheet")?.scrollTo(0, 0), [check, action.error]);
+  const verify = async (): Promise<void> => {
     setCheck(undefined);
     setCheck(await checkAgainst(trust));
   };
@@ -180,11 +180,12 @@ const verify = async (): Promise<void> => {
         </Empty>
       ) : (
         <Sheet>
-<div ref={outcome} className="stack">
-          {action.isBusy && <p className="waiting">Recomputing every hash</p>}
-          <Failure error={action.error} />
-          {check && <Proof check={check} />}
-          <Elsewhere trust={trust} onChange={setTrust} /></div>
+          <div ref={outcome} className="stack">
+            {action.isBusy && <p className="waiting">Recomputing every hash</p>}
+            <Failure error={action.error} />
+            {check && <Proof check={check} />}
+            <Elsewhere trust={trust} onChange={setTrust} />
+          </div>
           <Await from={loaded}>
             {(ledger) => (
               <>

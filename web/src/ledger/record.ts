@@ -29,6 +29,7 @@ export const TYPE_NAMES: Record<string, string> = {
   lifecycle: "Change of state",
   deletion: "Deletion",
   validation: "Validation",
+  gap: "Gap in the records",
 };
 
 export function typeName(record: LedgerRecord): string {

@@ -42,7 +42,7 @@ export function clock(when: string | number | undefined): string {
 }
 
 export function moment(when: number): string {
-return `${time(days, when)} ${clock(when)}`;
+  return `${time(days, when)} ${clock(when)}`;
 }
 
 export function shortId(id: string): string {

@@ -1,4 +1,5 @@
 import { Download, Printer } from "lucide-react";
+import type { ReactNode } from "react";
 import { download } from "../lib/download";
 import { useLoad } from "../lib/load";
 import { Await, Button, Plain, Section } from "../ui/basics";
@@ -10,11 +11,12 @@ interface Proof {
 }
 
 /** In a dialog, which is all that the page then prints. */
-export function Receipt({ id }: { id: string }) {
+export function Receipt({ id, children }: { id: string; children?: ReactNode }) {
   const proof = useLoad<Proof>(`/api/receipts/${id}`);
   const name = `receipt-${id}.json`;
   return (
     <Section title="Receipt">
+      {children}
       <Await from={proof}>
         {({ receipt, page }) => (
           <>

@@ -57,8 +57,6 @@ function Particulars({ report }: { report: Report }) {
   return (
     <Facts
       rows={{
-        Session: <code>{report.session_id}</code>,
-        Started: `${date(report.started_at)}, in ${report.security_mode} mode`,
         Model: [report.model_id, runtime?.backend].filter(Boolean).join(", on "),
         Use:
           profile &&
@@ -93,9 +91,19 @@ function ReportBody({ report }: { report: Report }) {
           <Scans phases={phases} />
         </Section>
       )}
-      {(report.ledger ?? report.erasure?.verdict) && <Receipt id={report.session_id} />}
+      {(report.ledger ?? report.erasure?.verdict) && (
+        <Receipt id={report.session_id}>
+          <Facts
+            rows={{
+              Session: <code>{report.session_id}</code>,
+              Started: `${date(report.started_at)}, in ${report.security_mode} mode`,
+              "Chain hash": report.ledger && <code>{report.ledger.hash}</code>,
+            }}
+          />
+        </Receipt>
+      )}
       <div>
-        <More title="Session, model and confinement">
+        <More title="Model, use and confinement">
           <Particulars report={report} />
         </More>
         <RawJson value={report} />

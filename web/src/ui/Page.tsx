@@ -54,10 +54,7 @@ interface BrowseProps<T> {
 export function Browse<T>({ label, items, idOf, summary, detail }: BrowseProps<T>) {
   const [id, setId] = useState(place.state.wanted);
   const [isChosen, setChosen] = useState(id !== null);
-  const index = Math.max(
-    0,
-    items.findIndex((item) => idOf(item) === id),
-  );
+  const index = id === null ? 0 : items.findIndex((item) => idOf(item) === id);
   const shown = items[index];
   // A newer item must not take the place of the one that is being read.
   if (shown && id === null) setId(idOf(shown));
@@ -85,14 +82,12 @@ export function Browse<T>({ label, items, idOf, summary, detail }: BrowseProps<T
         row={row}
         onOpen={open}
       />
-      {shown && (
-        <Sheet key={idOf(shown)}>
-          <Button className="back" kind="quiet" icon={ArrowLeft} onClick={() => setChosen(false)}>
-            {label}
-          </Button>
-          {detail(shown)}
-        </Sheet>
-      )}
+      <Sheet key={id}>
+        <Button className="back" kind="quiet" icon={ArrowLeft} onClick={() => setChosen(false)}>
+          {label}
+        </Button>
+        {shown ? detail(shown) : <small>Nothing here has that id. Choose from the list.</small>}
+      </Sheet>
     </div>
   );
 }
