@@ -1,6 +1,7 @@
 """The chat, in a browser."""
 
 import re
+import subprocess
 
 import pytest
 from playwright.sync_api import expect
@@ -8,7 +9,7 @@ from playwright.sync_api import expect
 import corpora
 import toy_model
 from documents import at, pdf
-from harness import wait_for
+from harness import ROOT, wait_for
 from serving import Server, kill
 from toy_model import ANSWER
 
@@ -133,6 +134,13 @@ def test_markdown_is_drawn_as_it_streams(browse, serve, tmp_path):
     turn.get_by_text("Reasoning").click()
     ui.sees("Hmm &amp; so.", "deep", "☑ done")
     ui.check_looks("markdown")
+
+
+def test_markdown_in_blocks_draws_as_it_would_whole(tmp_path):
+    web, built = ROOT / "scripts/web", tmp_path / "test.cjs"
+    options = ("--bundle", "--platform=node", "--log-level=error", f"--outfile={built}")
+    subprocess.run([web, "esbuild", "blocks.test.ts", *options], check=True)
+    subprocess.run([web, "node", built], check=True)
 
 
 def test_manual_settings_reach_the_engine_or_block_the_start(ui):

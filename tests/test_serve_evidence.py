@@ -5,8 +5,6 @@ import json
 import re
 import shutil
 
-import pytest
-
 import corpora
 import toy_model
 import vaults
@@ -153,7 +151,6 @@ def test_an_ingestion_tells_its_steps_and_a_corpus_its_files(server, papers):
     assert "no files" in upload().error(400)
 
 
-@pytest.mark.unsanitized
 def test_a_validation_runs_alone_and_is_kept(server):
     def kept():
         return server.get("/api/validations").json()["models"][0]
