@@ -105,6 +105,14 @@ void buf_add_listed(struct buf *b, const char *text)
     buf_add(b, (struct slice){ (const uint8_t *)text, strlen(text) + 1 });
 }
 
+bool buf_has_listed(const struct buf *b, const char *text)
+{
+    for (const char *known = NULL; (known = buf_next_listed(b, known));)
+        if (!strcmp(known, text))
+            return true;
+    return false;
+}
+
 const char *buf_next_listed(const struct buf *b, const char *previous)
 {
     const char *next = previous ? previous + strlen(previous) + 1 : buf_text(b);
@@ -114,10 +122,11 @@ const char *buf_next_listed(const struct buf *b, const char *previous)
 void buf_printf(struct buf *b, const char *format, ...)
 {
     va_list args;
+    SCOPED(free_scoped) char *text = NULL;
     va_start(args, format);
-    SCOPED(free_scoped) char *text = text_format_list(format, args);
+    int n = vasprintf(&text, format, args);
     va_end(args);
-    buf_add_text(b, text);
+    buf_add(b, (struct slice){ must_have(n < 0 ? NULL : text), (size_t)n });
 }
 
 char *text_format(const char *format, ...)

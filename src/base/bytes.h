@@ -48,6 +48,7 @@ PRINTF(2, 3) void buf_printf(struct buf *b, const char *format, ...);
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* A buf as a list of texts, each with its NUL. */
 void buf_add_listed(struct buf *b, const char *text);
+bool buf_has_listed(const struct buf *b, const char *text);
 /* The text after `previous`, or the first if that is NULL. NULL after the last. */
 const char *buf_next_listed(const struct buf *b, const char *previous);
 /* Both zero the bytes that they remove. */

@@ -108,6 +108,14 @@ void put_lines(struct node parent, const char *key, struct slice lines)
         put_slice(list, NULL, line);
 }
 
+struct node put_listed(struct node parent, const char *key, const struct buf *list)
+{
+    struct node array = put_array(parent, key);
+    for (const char *text = NULL; (text = buf_next_listed(list, text));)
+        put_text(array, NULL, text);
+    return array;
+}
+
 void put_int(struct node parent, const char *key, int64_t value)
 {
     put(parent, key, yyjson_mut_int(parent.doc, value));

@@ -36,6 +36,8 @@ void put_slice(struct node parent, const char *key, struct slice text);
 PRINTF(3, 4) void put_format(struct node parent, const char *key, const char *format, ...);
 /* An array with a text for each line. */
 void put_lines(struct node parent, const char *key, struct slice lines);
+/* The same for each text of a buf_add_listed(). It returns the array. */
+struct node put_listed(struct node parent, const char *key, const struct buf *list);
 void put_int(struct node parent, const char *key, int64_t value);
 void put_real(struct node parent, const char *key, double value);
 void put_bool(struct node parent, const char *key, bool value);

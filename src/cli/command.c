@@ -19,7 +19,7 @@ static void describe_commands(const struct app *app, const struct command *comma
 {
     buf_printf(out, "%s\n\nUsage: %s COMMAND [--help]\n\n", app->summary, buf_text(&app->name));
     for (; commands->name; commands++)
-        buf_printf(out, "  %-10s %s\n", commands->name, commands->summary);
+        buf_printf(out, "  %-12s %s\n", commands->name, commands->summary);
 }
 
 bool command_dispatch(struct app *app, const struct command *commands, struct err *e)
@@ -74,6 +74,8 @@ static bool parse(struct app *app, const struct flag *flags, struct err *e)
                               buf_text(&app->name));
         if (found == OPERAND)
             app->argv[app->argc++] = optarg;
+        else if (flags[found - FIRST_FLAG].values)
+            buf_add_listed(flags[found - FIRST_FLAG].values, optarg);
         else if (flags[found - FIRST_FLAG].value_name)
             *flags[found - FIRST_FLAG].value = optarg;
         else

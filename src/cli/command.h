@@ -32,6 +32,7 @@ struct flag {
     const char *name, *value_name, *help;
     const char **value;
     bool *present;
+    struct buf *values; /* in place of `value`, for one that may be repeated: a list of texts */
 };
 
 struct usage {

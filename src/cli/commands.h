@@ -14,7 +14,7 @@ MUST bool command_corpus_query(struct app *app, struct err *e);
 MUST bool command_corpus_text(struct app *app, struct err *e);
 MUST bool command_corpus_remove(struct app *app, struct err *e);
 extern const struct command model_commands[], corpus_commands[], session_commands[],
-    vault_commands[], context_commands[], log_commands[];
+    agent_commands[], vault_commands[], context_commands[], log_commands[];
 
 /* The file of a --checkpoint flag. NULL leaves `out` empty. */
 MUST bool log_read_checkpoint(const char *path, struct buf *out, struct err *e);

@@ -78,7 +78,7 @@ static bool read_documents(struct conversation *c, struct err *e)
 bool conversation_ask(struct conversation *c, struct slice prompt, struct err *e)
 {
     struct call call;
-    struct listener listener = { c, show_text, show_reading, show_audit };
+    struct listener listener = { c, show_text, show_reading, .audit = show_audit };
     bool answered = session_ask(c->session, prompt, &listener, interrupt_fd(), &call, e);
     progress_clear();
     TRY(finish_line(c, answered ? e : &(struct err){ 0 }) && answered);

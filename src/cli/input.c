@@ -200,15 +200,24 @@ void input_take_argument(const char *argument, struct buf *out)
     explicit_bzero((char *)argument, strlen(argument));
 }
 
-bool input_confirm(const char *question)
+int input_choose(const char *question)
 {
     char answer[64] = "";
     if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
-        return false;
+        return 0;
     tell_text(TONE_WARNING, slice_of(question));
-    tell_text(TONE_PLAIN, slice_of(" [y/N] "));
-    return read(STDIN_FILENO, answer, sizeof answer - 1) > 0 &&
-           (!strcasecmp(answer, "y\n") || !strcasecmp(answer, "yes\n"));
+    tell_text(TONE_PLAIN, slice_of(" "));
+    TRY(read(STDIN_FILENO, answer, sizeof answer - 1) > 0);
+    return answer[1] == '\n' || !strcasecmp(answer, "yes\n") || !strcasecmp(answer, "once\n") ||
+                   !strcasecmp(answer, "recipe\n")
+               ? *answer | 0x20
+               : 0;
+}
+
+bool input_confirm(const char *question)
+{
+    SCOPED(free_scoped) char *whole = text_format("%s [y/N]", question);
+    return input_choose(whole) == 'y';
 }
 
 void input_free(struct input *input)

@@ -22,6 +22,8 @@ MUST bool input_read_all(struct buf *out, struct err *e);
 MUST bool input_read_message(struct input *input, struct buf *out, struct err *e);
 /* Moves an argument to the end of `out`, so that ps stops showing it. */
 void input_take_argument(const char *argument, struct buf *out);
+/* Asks on the terminal, and gives the letter that was typed, in lower case, or 0. */
+int input_choose(const char *question);
 /* Asks on the terminal. False without one. */
 bool input_confirm(const char *question);
 void input_free(struct input *input);

@@ -42,6 +42,31 @@ void kept_add_until(struct buf *out, yyjson_val *lifecycle)
         buf_add_text(out, "until it is cleaned up");
 }
 
+bool kept_show_table(struct node listed, enum object_kind kind, const char *state_key,
+                     const char *if_none, struct err *e)
+{
+    SCOPED(json_free) yyjson_doc *doc = node_freeze(listed);
+    SCOPED(buf_free) struct buf rows = { 0 };
+    size_t i, n;
+    yyjson_val *row;
+    buf_add_text(&rows, "ID\tSTARTED\tMODEL\tSTATE\tKEPT\n");
+    yyjson_arr_foreach (yyjson_doc_get_root(doc), i, n, row) {
+        yyjson_val *lifecycle = yyjson_obj_get(row, "lifecycle");
+        buf_printf(&rows, "%.8s\t%s\t", json_text(row, object_id_keys[kind]),
+                   time_cell(json_text(row, "started_at")).text);
+        add_cell(&rows, json_slice(row, "model_id"), "\t");
+        add_cell(&rows,
+                 state_key && !json_bool(row, "cleanup_attempted") ? json_slice(row, state_key)
+                                                                   : json_slice(lifecycle, "state"),
+                 "\t");
+        kept_add_until(&rows, lifecycle);
+        buf_add_text(&rows, "\n");
+    }
+    if (!n)
+        tell(TONE_PLAIN, "%s", if_none);
+    return !n || out_table(&rows, e);
+}
+
 bool kept_retain(struct app *app, const struct kept *kept, struct err *e)
 {
     static const struct field policy_field[] = {

@@ -11,6 +11,10 @@ struct kept {
     bool (*cleaned)(struct app *app, const char *id, struct node reply, struct err *e);
 };
 
+/* Prints the rows of catalog_list(). `state_key` names a fact to show in place of the life cycle's
+ * state. */
+MUST bool kept_show_table(struct node listed, enum object_kind kind, const char *state_key,
+                          const char *if_none, struct err *e);
 MUST bool kept_retain(struct app *app, const struct kept *kept, struct err *e);
 /* `extra` is one more flag, or { 0 }. */
 MUST bool kept_cleanup(struct app *app, const struct kept *kept, struct flag extra, struct err *e);

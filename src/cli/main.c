@@ -14,6 +14,7 @@ static const struct command commands[] = {
     { "model", "List, fetch, add and remove models", .subcommands = model_commands },
     { "corpus", "Read your documents in, search them, and destroy them",
       .subcommands = corpus_commands },
+    { "agent", "Have a confined model propose a patch", .subcommands = agent_commands },
     { "session", "Show, keep and destroy retained sessions", .subcommands = session_commands },
     { "vault", "Set a passphrase, or destroy everything", .subcommands = vault_commands },
     { "context", "See the shape of what a model saw", .subcommands = context_commands },

@@ -40,11 +40,16 @@ bool model_flags_resolve(const struct model_flags *words, const struct config *c
     TRY(model_resolve(config, words->model ? words->model : otherwise, out, e));
     if (config->llama_path)
         tell(TONE_DIM, "tacet: llama_path is not used, because the engine is built in");
+    return model_flags_apply(words, &out->settings, e);
+}
+
+bool model_flags_apply(const struct model_flags *words, struct settings *settings, struct err *e)
+{
     for (size_t i = 0; i < COUNT(setting_flags); i++) {
         SCOPED(free_scoped) char *label = text_format("--%s", setting_flags[i].flag);
         TRY(!words->settings[i] || schema_set(settings_fields, setting_flags[i].key,
-                                              words->settings[i], label, &out->settings, e));
+                                              words->settings[i], label, settings, e));
     }
-    out->settings.prompt_lookup &= !words->no_lookup;
+    settings->prompt_lookup &= !words->no_lookup;
     return true;
 }

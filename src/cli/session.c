@@ -13,26 +13,12 @@ static bool list(struct app *app, struct err *e)
     struct node sessions = put_array(listing, "sessions");
     TRY(app_begin(app, &(struct usage){ .takes_json = true }, e) &&
         catalog_list(&app->vault, OBJECT_SESSION, sessions, e));
-    if (app->json)
-        return out_json(listing, true, e);
-    SCOPED(json_free) yyjson_doc *doc = node_freeze(sessions);
-    SCOPED(buf_free) struct buf rows = { 0 };
-    size_t i, n;
-    yyjson_val *session;
-    buf_add_text(&rows, "ID\tSTARTED\tMODEL\tSTATE\tKEPT\n");
-    yyjson_arr_foreach (yyjson_doc_get_root(doc), i, n, session) {
-        yyjson_val *lifecycle = yyjson_obj_get(session, "lifecycle");
-        buf_printf(&rows, "%.8s\t%s\t", json_text(session, "session_id"),
-                   time_cell(json_text(session, "started_at")).text);
-        add_cell(&rows, json_slice(session, "model_id"), "\t");
-        add_cell(&rows, json_slice(lifecycle, "state"), "\t");
-        kept_add_until(&rows, lifecycle);
-        buf_add_text(&rows, "\n");
-    }
-    if (!n)
-        tell(TONE_PLAIN,
-             "No session is retained. To keep one: tacet chat --mode standard --persistent");
-    return !n || out_table(&rows, e);
+    return app->json
+               ? out_json(listing, true, e)
+               : kept_show_table(
+                     sessions, OBJECT_SESSION, NULL,
+                     "No session is retained. To keep one: tacet chat --mode standard --persistent",
+                     e);
 }
 
 static bool show(struct app *app, struct err *e)

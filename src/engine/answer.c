@@ -34,17 +34,17 @@ static bool check(struct chat *chat, enum step step, struct err *e)
     return step != STEP_FAILED || fail(e, "llama.cpp failed to evaluate the model");
 }
 
-static bool read_prompt(struct chat *chat, struct err *e)
+bool chat_read(struct chat *chat, const struct tokens *prompt, struct err *e)
 {
     struct generator *g = &chat->generator;
-    size_t total = tokens_count(&chat->prompt);
+    size_t total = tokens_count(prompt);
     while (tokens_count(&g->cached) < total && goes_on(chat)) {
         if (total - tokens_count(&g->cached) > PROMPT_BATCH) {
             SCOPED(node_free) struct node progress = message_new("progress");
             put_int(progress, "done", (int64_t)tokens_count(&g->cached));
             TRY(channel_send(chat->channel, progress, e));
         }
-        TRY(check(chat, generator_read(g, &chat->prompt), e));
+        TRY(check(chat, generator_read(g, prompt), e));
     }
     return true;
 }
@@ -54,12 +54,12 @@ static void add_token(struct chat *chat, llama_token token, bool first)
     const struct llama_vocab *vocab = chat->loaded.vocab;
     bool shown = stream_is_tag(slice_of(llama_vocab_get_text(vocab, token)));
     /* SentencePiece spells the first word with a space that is not part of the text. */
-    int32_t strip = first && llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_SPM, n = -64;
+    int32_t strip = first && llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_SPM;
     SCOPED(buf_free) struct buf piece = { 0 };
-    while (n < 0)
-        n = llama_token_to_piece(vocab, token, (char *)buf_room(&piece, (size_t)-n), -n, strip,
-                                 shown);
-    stream_add(&chat->stream, (struct slice){ piece.p, (size_t)n });
+    tokens_spell(vocab, token, strip, shown, &piece);
+    stream_add(&chat->stream, buf_slice(&piece));
+    if (slice_find(buf_slice(&piece), slice_of("\n")) < piece.n)
+        generator_set_grammar(&chat->generator, NULL);
 }
 
 /* Sends what the stream has released since `sent`, its two lengths at the last call. */
@@ -77,9 +77,9 @@ static bool send_pieces(struct chat *chat, size_t sent[2], struct err *e)
     return true;
 }
 
-static bool write_answer(struct chat *chat, const char **finish, size_t *count, struct err *e)
+static bool write_answer(struct chat *chat, int64_t asked, const char **finish, size_t *count,
+                         struct err *e)
 {
-    int64_t asked = chat->plan.settings.max_tokens;
     size_t most = chat->loaded.window - tokens_count(&chat->prompt), sent[2] = { 0 };
     bool by_request = asked > 0 && (size_t)asked <= most;
     most = by_request ? (size_t)asked : most;
@@ -87,7 +87,7 @@ static bool write_answer(struct chat *chat, const char **finish, size_t *count, 
         llama_token token = generator_sample(&chat->generator);
         bool ends = llama_vocab_is_eog(chat->loaded.vocab, token);
         if (!ends)
-            add_token(chat, token, *count == 0);
+            add_token(chat, token, *count == 0 && !chat->opening_tokens);
         ++*count;
         *finish = ends || chat->stream.stopped ? "stop" : NULL;
         if (!*finish && *count == most)
@@ -111,12 +111,20 @@ bool chat_answer(struct chat *chat, yyjson_val *request, struct node reply, stru
     chat->cancelled = false;
     chat->generator.guessed = chat->generator.guessed_right = 0;
 
-    const char *finish = NULL;
-    size_t count = 0;
+    struct settings settings = chat->plan.settings;
+    if (yyjson_obj_get(request, "settings")) {
+        TRY(schema_read(answer_fields, yyjson_obj_get(request, "settings"), &settings, e));
+        generator_set_sampler(&chat->generator, &settings);
+    }
+    if (!generator_set_grammar(&chat->generator, json_text(request, "grammar")))
+        return fail(e, "llama.cpp cannot read the grammar");
+
+    size_t count = 0, weighed = (size_t)json_int(request, "weigh");
+    const char *finish = weighed ? "stop" : NULL;
     int64_t started = monotonic_us();
-    TRY(read_prompt(chat, e));
+    TRY(weighed ? chat_weigh(chat, weighed, e) : chat_read(chat, &chat->prompt, e));
     int64_t read = monotonic_us();
-    TRY(write_answer(chat, &finish, &count, e));
+    TRY(write_answer(chat, settings.max_tokens, &finish, &count, e));
     put_text(reply, "finish_reason", finish ? finish : "cancelled");
     put_int(reply, "output_tokens", (int64_t)count);
     put_int(reply, "prompt_us", read - started);

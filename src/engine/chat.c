@@ -48,6 +48,12 @@ static bool on_prepare(struct chat *chat, yyjson_val *request, struct node reply
     TRY(chat_open_context(chat, e));
     TRY(history_fit(&chat->template, &chat->plan.settings, chat->loaded.window,
                     yyjson_obj_get(request, "messages"), &chat->prompt, &fitted, e));
+    chat->opening_tokens = tokens_count(&chat->prompt);
+    if (json_slice(request, "opening").n)
+        tokens_add_text(&chat->prompt, chat->loaded.vocab, json_slice(request, "opening"), false);
+    chat->opening_tokens = tokens_count(&chat->prompt) - chat->opening_tokens;
+    if (tokens_count(&chat->prompt) >= chat->loaded.window)
+        return fail_setup(e, "the prompt and the start of the answer do not fit the window");
     size_t count = tokens_count(&chat->prompt), tail = MARKER_MOST / sizeof(llama_token);
     put_int(reply, "input_tokens", (int64_t)count);
     put_int(reply, "cached_tokens", (int64_t)generator_rewind(&chat->generator, &chat->prompt));

@@ -15,6 +15,7 @@ struct chat {
     /* The latest turn, which the live scan must find. */
     yyjson_doc *request;
     struct tokens prompt;
+    size_t opening_tokens; /* those at its end that begin the answer */
     struct stream stream;
     yyjson_doc *configuration; /* owns the texts of the settings */
     int32_t threads;
@@ -28,7 +29,13 @@ MUST bool chat_open_context(struct chat *chat, struct err *e);
  * node.
  */
 bool chat_is_cancelled(void *chat);
-/* Reads the prepared prompt and streams the answer. `request` may hold "stop" strings. */
+/* Evaluates what the cache lacks of `prompt`, unless it is cancelled. */
+MUST bool chat_read(struct chat *chat, const struct tokens *prompt, struct err *e);
+/* Reads the prepared prompt and streams the answer. `request` may hold "stop" strings, "settings"
+ * and a "grammar" for the first line. */
 MUST bool chat_answer(struct chat *chat, yyjson_val *request, struct node reply, struct err *e);
+/* For a request with "weigh", in place of an answer: sends the "doubts" that the model has about
+ * that many bytes at the end of the opening. */
+MUST bool chat_weigh(struct chat *chat, size_t bytes, struct err *e);
 /* Applies one of the weaker cleanups that `tacet validate` compares with the full wipe. */
 MUST bool chat_try_stage(struct chat *chat, yyjson_val *request, struct node reply, struct err *e);

@@ -1,6 +1,7 @@
 #include "engine/generate.h"
 
 #include <sodium.h>
+#include <stdlib.h>
 
 enum { TOP_K = 40, PENALIZED_TOKENS = 4096, SHORTEST_MATCH = 3 };
 static const float min_p = 0.05F;
@@ -8,17 +9,17 @@ static const float min_p = 0.05F;
 void generator_close(struct generator *g)
 {
     llama_sampler_free(g->sampler);
+    llama_sampler_free(g->grammar);
     llama_batch_free(g->batch);
     tokens_free(&g->cached);
     *g = (struct generator){ 0 };
 }
 
-void generator_open(struct generator *out, const struct loaded *loaded,
-                    const struct settings *settings)
+void generator_set_sampler(struct generator *g, const struct settings *settings)
 {
-    struct llama_sampler_chain_params params = llama_sampler_chain_default_params();
-    struct llama_sampler *chain = llama_sampler_chain_init(params);
-    generator_close(out);
+    struct llama_sampler *chain = llama_sampler_chain_init(llama_sampler_chain_default_params());
+    llama_sampler_free(g->sampler);
+    g->sampler = chain;
     if (settings->frequency_penalty != 0 || settings->presence_penalty != 0)
         llama_sampler_chain_add(chain, llama_sampler_init_penalties(
                                            PENALIZED_TOKENS, 1, (float)settings->frequency_penalty,
@@ -35,13 +36,28 @@ void generator_open(struct generator *out, const struct loaded *loaded,
     } else {
         llama_sampler_chain_add(chain, llama_sampler_init_greedy());
     }
+}
+
+bool generator_set_grammar(struct generator *g, const char *grammar)
+{
+    llama_sampler_free(g->grammar);
+    g->grammar = grammar ? llama_sampler_init_grammar(
+                               llama_model_get_vocab(llama_get_model(g->context)), grammar, "root")
+                         : NULL;
+    return g->grammar || !grammar;
+}
+
+void generator_open(struct generator *out, const struct loaded *loaded,
+                    const struct settings *settings)
+{
+    generator_close(out);
     /* A recurrent model cannot take a wrong guess back. */
     bool can_rewind =
         !llama_model_is_recurrent(loaded->model) && !llama_model_is_hybrid(loaded->model);
     *out = (struct generator){ .context = loaded->context,
-                               .sampler = chain,
                                .batch = llama_batch_init(PROMPT_BATCH, 0, 1),
                                .prompt_lookup = settings->prompt_lookup && can_rewind };
+    generator_set_sampler(out, settings);
 }
 
 static void keep_only(struct generator *g, size_t count)
@@ -85,9 +101,30 @@ enum step generator_read(struct generator *g, const struct tokens *prompt)
     return evaluate(g, count);
 }
 
+enum step generator_predict(struct generator *g, const struct tokens *text, size_t count)
+{
+    for (size_t start = tokens_count(&g->cached), i = start; i < start + count; i++)
+        tokens_put_in_batch(&g->batch, *tokens_at(text, i), i, 0, true);
+    return evaluate(g, count);
+}
+
 llama_token generator_sample(struct generator *g)
 {
-    return llama_sampler_sample(g->sampler, g->context, g->guess_count ? (int32_t)g->sampled : -1);
+    int32_t index = g->guess_count ? (int32_t)g->sampled : -1;
+    if (!g->grammar)
+        return llama_sampler_sample(g->sampler, g->context, index);
+    /* The library's own logits are masked in place, so that one sampler serves both cases. */
+    float *logits = llama_get_logits_ith(g->context, index);
+    size_t count = (size_t)llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(g->context)));
+    SCOPED(free_scoped) llama_token_data *all = must_have(calloc(count, sizeof *all));
+    for (size_t i = 0; i < count; i++)
+        all[i] = (llama_token_data){ (llama_token)i, logits[i], 0 };
+    llama_sampler_apply(g->grammar, &(llama_token_data_array){ all, count, -1, false });
+    for (size_t i = 0; i < count; i++)
+        logits[i] = all[i].logit;
+    llama_token token = llama_sampler_sample(g->sampler, g->context, index);
+    llama_sampler_accept(g->grammar, token);
+    return token;
 }
 
 /* Prompt lookup: finds the longest earlier passage that ends as the text does now, with `last`, and

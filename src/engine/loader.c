@@ -137,6 +137,7 @@ bool loader_make_context(const struct load_plan *plan, struct llama_context_para
 void loader_describe(const struct loaded *loaded, struct node out)
 {
     put_int(out, "window", loaded->window);
+    put_int(out, "parameters", (int64_t)llama_model_n_params(loaded->model));
     put_int(out, "threads", llama_n_threads(loaded->context));
     put_text(out, "kernels", loaded->kernels);
     put_format(out, "library", "ggml %s (%s)", ggml_version(), ggml_commit());

@@ -39,6 +39,15 @@ void tokens_add_framed(struct tokens *tokens, const struct llama_vocab *vocab, s
     tokenize(tokens, vocab, text, true, false);
 }
 
+void tokens_spell(const struct llama_vocab *vocab, llama_token token, int32_t strip, bool shown,
+                  struct buf *out)
+{
+    int32_t n = -64;
+    while (n < 0)
+        n = llama_token_to_piece(vocab, token, (char *)buf_room(out, (size_t)-n), -n, strip, shown);
+    buf_grew(out, (size_t)n);
+}
+
 void tokens_put_in_batch(struct llama_batch *batch, llama_token token, size_t position,
                          llama_seq_id sequence, bool wants_output)
 {

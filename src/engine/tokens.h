@@ -18,6 +18,10 @@ void tokens_add_text(struct tokens *tokens, const struct llama_vocab *vocab, str
                      bool parse_special);
 /* Plain text, between the tokens that the model expects around it. */
 void tokens_add_framed(struct tokens *tokens, const struct llama_vocab *vocab, struct slice text);
+/* Appends a token's text. `strip` leading spaces are left out, and a control token's unless
+ * `shown`. */
+void tokens_spell(const struct llama_vocab *vocab, llama_token token, int32_t strip, bool shown,
+                  struct buf *out);
 void tokens_put_in_batch(struct llama_batch *batch, llama_token token, size_t position,
                          llama_seq_id sequence, bool wants_output);
 void tokens_truncate(struct tokens *tokens, size_t count);

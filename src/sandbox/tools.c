@@ -265,22 +265,15 @@ static void put_python_path(const struct tools *t, struct node list)
     put_text(list, NULL, ".");
 }
 
-static void put_listed(struct node array, const struct buf *list)
-{
-    for (const char *text = NULL; (text = buf_next_listed(list, text));)
-        put_text(array, NULL, text);
-}
-
 void tools_write(const struct workspace *ws, const struct sandbox *sandbox, const char *program,
                  struct node plan)
 {
     SCOPED(tools_free) struct tools t = find_tools(ws, sandbox, program);
-    struct node environment = put_array(plan, "environment");
+    struct node environment = put_listed(plan, "environment", &t.variables);
     put_format(environment, NULL, "PATH=%s%s", buf_text(&t.path), system_path);
     for (size_t i = 0; i < COUNT(fixed_variables); i++)
         put_text(environment, NULL, fixed_variables[i]);
-    put_listed(environment, &t.variables);
-    put_listed(put_array(plan, "readable"), &t.readable);
+    put_listed(plan, "readable", &t.readable);
     put_python_path(&t, put_array(plan, "python_path"));
 }
 

@@ -51,7 +51,8 @@ bool events_ask(struct request *r, struct hosted *h, const char *prompt, struct 
 {
     struct call call;
     TRY(session_ask(h->session, slice_of(prompt),
-                    &(struct listener){ r, on_text, on_reading, on_audit }, r->wake, &call, e) &&
+                    &(struct listener){ r, on_text, on_reading, .audit = on_audit }, r->wake, &call,
+                    e) &&
         begin(r, e));
     if (call_was_cut(&call))
         send_audit(r, "answer_cut", "warning",

@@ -12,6 +12,7 @@ handler route_run;
 handler route_chat_start, route_chat_status, route_chat_message, route_chat_cancel, route_chat_end;
 handler route_session_list, route_session_report, route_retention, route_cleanup, route_reconcile;
 handler route_corpus_list, route_corpus_create, route_corpus_report, route_corpus_query;
+handler route_task_list, route_task;
 handler route_openai_models, route_openai_completions, route_openai_embeddings;
 
 /* Wipes the request, ends an errand that has gone well if `done`, and gives up its engine. */

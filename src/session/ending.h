@@ -35,6 +35,8 @@ struct ending {
     struct wipes helpers; /* the workers that read and embedded documents */
     bool is_errand;       /* there was no engine to chat with */
 
+    bool is_outside; /* the model ran on another server */
+    bool is_task;    /* of the agent */
     bool marked[MARKERS_MOST];
     struct scan controller_live, controller_after;
     uint64_t controller_bytes_wiped;

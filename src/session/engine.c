@@ -103,6 +103,11 @@ static bool take_message(struct engine *engine, const struct listener *listener,
     yyjson_val *root = yyjson_doc_get_root(message);
     engine->busy = !message_is(message, "generate") && !message_is(message, "error");
     TRY(received);
+    if (message_is(message, "doubts")) {
+        if (listener && listener->doubts)
+            listener->doubts(listener->context, yyjson_obj_get(root, "list"));
+        return true;
+    }
     if (!engine->busy)
         return read_reply(message, call, &(yyjson_val *){ NULL }, e);
     if (!listener)
@@ -137,13 +142,9 @@ static bool share_cores(struct engine *engine, int64_t *threads, struct err *e)
     return worker_send(&engine->worker, request, e);
 }
 
-bool engine_generate(struct engine *engine, const char *const *stops,
-                     const struct listener *listener, int wake, struct call *call, struct err *e)
+bool engine_generate(struct engine *engine, struct node request, const struct listener *listener,
+                     int wake, struct call *call, struct err *e)
 {
-    SCOPED(node_free) struct node request = message_new("generate");
-    struct node list = put_array(request, "stop");
-    for (; stops && *stops; stops++)
-        put_text(list, NULL, *stops);
     int64_t threads = 0;
     engine_count_working(1);
     bool going = engine->busy =

@@ -8,9 +8,10 @@ struct listener {
     void *context;
     /* Always valid UTF-8. A failure cancels the answer. */
     bool (*text)(void *context, bool is_reasoning, struct slice text, struct err *e);
-    /* These two may be NULL. */
+    /* These three may be NULL. */
     void (*reading)(void *context, uint64_t tokens_done, uint64_t tokens);
     void (*audit)(void *context, const char *operation, const char *details);
+    void (*doubts)(void *context, yyjson_val *list);
 };
 
 enum finish { FINISH_STOP, FINISH_LENGTH, FINISH_WINDOW, FINISH_CANCELLED };
@@ -34,8 +35,8 @@ MUST bool engine_configure(struct engine *engine, const struct settings *setting
  * the last token ids. */
 MUST bool engine_prepare(struct engine *engine, struct node request, struct call *call,
                          struct marker *tokens, struct err *e);
-/* Answers what was prepared. `stops` ends with NULL. A readable `wake` cancels it, after which the
- * engine is ready again. */
-MUST bool engine_generate(struct engine *engine, const char *const *stops,
+/* Sends a "generate" request, as in engine/chat.h, for what was prepared. A readable `wake` cancels
+ * it, after which the engine is ready again. */
+MUST bool engine_generate(struct engine *engine, struct node request,
                           const struct listener *listener, int wake, struct call *call,
                           struct err *e);

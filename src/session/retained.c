@@ -79,22 +79,18 @@ bool retained_read(struct vault *vault, const char *prefix, struct retained *out
            object_read_log(&out->object, read_record, out, e);
 }
 
-static void describe_unfinished(struct uuid id, const struct model *model,
-                                struct object_notes notes)
+void retained_describe_unfinished(struct uuid id, const struct model *model, struct node report)
 {
-    put_text(notes.facts, "security_mode", mode_names[MODE_STANDARD]);
-    put_text(notes.facts, "model_id", model->id);
-    put_text(notes.facts, "model_name", model->name);
-    put_int(notes.report, "format", REPORT_FORMAT);
-    put_text(notes.report, "session_id", id.text);
-    put_text(notes.report, "verdict", verdict_names[VERDICT_PARTIAL]);
-    put_text(put_array(notes.report, "verdict_reasons"), NULL,
+    put_int(report, "format", REPORT_FORMAT);
+    put_text(report, "session_id", id.text);
+    put_text(report, "verdict", verdict_names[VERDICT_PARTIAL]);
+    put_text(put_array(report, "verdict_reasons"), NULL,
              "the session is still running, or its process died, so no wipe was measured");
-    put_text(notes.report, "started_at", timestamp_of(wall_ms()).text);
-    put_bool(notes.report, "history_stored", true);
-    put_text(notes.report, "security_mode", mode_names[MODE_STANDARD]);
-    put_text(notes.report, "model_id", model->id);
-    put_text(notes.report, "residual_risk", "Not measured.");
+    put_text(report, "started_at", timestamp_of(wall_ms()).text);
+    put_bool(report, "history_stored", true);
+    put_text(report, "security_mode", mode_names[MODE_STANDARD]);
+    put_text(report, "model_id", model->id);
+    put_text(report, "residual_risk", "Not measured.");
 }
 
 bool retained_hold(struct retained *session, struct vault *vault, struct uuid id,
@@ -104,7 +100,10 @@ bool retained_hold(struct retained *session, struct vault *vault, struct uuid id
     SCOPED(buf_free) struct buf text = { 0 };
     SCOPED(free_scoped) char *path = realpath(model->path, NULL);
     const struct object_notes notes = { facts, report };
-    describe_unfinished(id, model, notes);
+    retained_describe_unfinished(id, model, report);
+    put_text(facts, "security_mode", mode_names[MODE_STANDARD]);
+    put_text(facts, "model_id", model->id);
+    put_text(facts, "model_name", model->name);
     put_int(settings, "format", TRANSCRIPT_FORMAT);
     put_text(settings, "model", model->is_registered || !path ? model->id : path);
     put_slice(settings, "system", buf_slice(&session->transcript.system));

@@ -25,6 +25,8 @@ MUST bool retained_quoting(struct vault *vault, const char *corpus_id, struct bu
 /* Names those sessions in the reply to a corpus's cleanup, and cleans them up too if `destroy`. */
 MUST bool retained_settle_quoting(struct vault *vault, const struct buf *ids, bool destroy,
                                   struct node reply, struct err *e);
+/* Fills the report that stands until the session has ended. */
+void retained_describe_unfinished(struct uuid id, const struct model *model, struct node report);
 /* Makes it `active`: the stored session that was read, or else a new one. If the process dies now,
  * it keeps its turns and a report that says that nothing was measured. */
 MUST bool retained_hold(struct retained *session, struct vault *vault, struct uuid id,

@@ -45,7 +45,7 @@ static bool record_start(struct session *s, struct err *e)
     SCOPED(node_free) struct node record = node_new();
     put_text(record, "security_mode", mode_names[s->plan.mode]);
     put_text(record, "model", s->plan.model->id);
-    put_bool(record, "persistent", s->plan.persistent);
+    put_bool(record, "persistent", s->plan.persistent || s->plan.task);
     put_bool(record, "resumed", s->plan.resumed);
     if (grounding_is_on(&s->grounding))
         put_text(record, "corpus_id", s->grounding.corpus.id.text);
@@ -53,12 +53,22 @@ static bool record_start(struct session *s, struct err *e)
     return s->recorded;
 }
 
+static bool find_stored(struct session *s, struct lifecycle *out, struct err *e)
+{
+    return catalog_find(s->plan.vault, s->plan.task ? OBJECT_TASK : OBJECT_SESSION, s->id.text, out,
+                        e);
+}
+
+static struct object *stored_object(struct session *s)
+{
+    return s->plan.task ? s->plan.task : &s->retained.object;
+}
+
 /* Until the session is held again, its entry names a record that follows its last call. */
 static bool resume_trace(struct session *s, struct err *e)
 {
     SCOPED(lifecycle_free) struct lifecycle l = { 0 };
-    return catalog_find(s->plan.vault, OBJECT_SESSION, s->id.text, &l, e) &&
-           trace_resume(&s->trace, l.ledger_seq, e);
+    return find_stored(s, &l, e) && trace_resume(&s->trace, l.ledger_seq, e);
 }
 
 static bool open_history(struct session *s, struct err *e)
@@ -71,6 +81,8 @@ static bool open_history(struct session *s, struct err *e)
                      system ? system : yyjson_get_str(engine_fact(&s->engine, "default_system")));
     }
     randombytes_buf(&s->trace.key, sizeof s->trace.key);
+    if (s->plan.task)
+        s->trace.key = s->plan.task->keys.content;
     if (!s->plan.persistent)
         return true;
     TRY(!s->plan.resumed || resume_trace(s, e));
@@ -90,6 +102,8 @@ bool session_start(const struct session_plan *plan, int wake, struct session **o
         s->id = s->retained.object.id;
         sodium_memzero(plan->resumed, sizeof *plan->resumed);
     }
+    if (plan->task)
+        s->id = plan->task->id;
     if (plan->corpus) {
         s->grounding =
             (struct grounding){ *plan->corpus, .top_k = plan->top_k ? plan->top_k : USUAL_TOP_K };
@@ -102,6 +116,8 @@ bool session_start(const struct session_plan *plan, int wake, struct session **o
     s->trace.ledger = plan->mode == MODE_AIR_GAPPED ? NULL : plan->vault->ledger;
     s->trace.session = s->id.text;
     const struct settings *settings = &plan->model->settings;
+    if (plan->remote)
+        return record_start(s, e) && open_history(s, e);
     /* The ledger's sync passes while the model loads. */
     bool started = plan->spare || engine_start(&s->engine, "chat", plan->model->path, settings, e);
     return record_start(s, e) && started && session_plan_check(plan, e) &&
@@ -128,9 +144,9 @@ bool session_check(struct session *s, struct err *e)
 static void describe_retention(struct session *s, const char *note, struct node report)
 {
     SCOPED(lifecycle_free) struct lifecycle l = { 0 };
-    if (!catalog_find(s->plan.vault, OBJECT_SESSION, s->id.text, &l, &(struct err){ 0 }))
+    if (!find_stored(s, &l, &(struct err){ 0 }))
         return;
-    if (l.state == STATE_ACTIVE && s->retained.object.holding)
+    if (l.state == STATE_ACTIVE && stored_object(s)->holding)
         lifecycle_move(&l, STATE_COMPLETED_RETAINED, note);
     put_bool(report, "history_stored", true);
     catalog_amend_report(&l, report);
@@ -143,7 +159,9 @@ static bool record_end(struct session *s, const struct err *failure, struct node
     SCOPED(tallies_free) struct tallies tallies = { 0 };
     const char *note = failure ? failure->text : "the session ended normally";
     struct ledger_mark mark = { 0 };
-    bool stored = s->retained.object.holding;
+    bool stored = stored_object(s)->holding;
+    if (s->plan.task)
+        put_text(report, "task_id", s->id.text);
     if (stored || s->plan.resumed)
         describe_retention(s, note, report);
     put_node(record, "report", report);
@@ -152,8 +170,8 @@ static bool record_end(struct session *s, const struct err *failure, struct node
         report_put_mark(report, mark.seq, mark.hash.text);
     if (!stored)
         return recorded;
-    bool finished = object_finish(&s->retained.object, STATE_COMPLETED_RETAINED, note,
-                                  (struct object_notes){ .report = report }, e) &&
+    bool finished = object_finish(stored_object(s), STATE_COMPLETED_RETAINED, note,
+                                  (struct object_notes){ s->plan.task_facts, report }, e) &&
                     retention_reconcile(s->plan.vault, s->id.text, &tallies, e);
     describe_retention(s, note, report); /* It may just have been cleaned up. */
     return finished && recorded;
@@ -176,6 +194,9 @@ bool session_end(struct session *s, const struct err *failure, yyjson_doc **repo
                                   .totals = s->totals,
                                   .failure = failure };
     ending_wipe_engine(&s->engine, &s->markers, s->plan.company, &ending);
+    ending.is_errand = s->plan.remote;
+    ending.is_outside = s->plan.remote && s->plan.remote->provider != PROVIDER_SCRIPT;
+    ending.is_task = s->plan.task;
     hits_free(&s->grounding.hits);
     corpus_forget(&s->grounding.corpus);
     ending.helpers = s->grounding.corpus.wipes;

@@ -4,6 +4,7 @@
 #include "model/registry.h"
 #include "session/ending.h"
 #include "session/grounding.h"
+#include "session/remote.h"
 #include "session/retained.h"
 
 enum { PROMPT_LIMIT = 4 << 20 };
@@ -23,10 +24,15 @@ struct session_plan {
     const char *const *stops; /* ends with NULL; may be NULL */
     bool in_arguments;        /* some content came from the command line */
     bool keeps_history;       /* a turn fails rather than drop earlier ones */
+    struct remote *remote;    /* answers in place of an engine; may be NULL */
+    struct object
+        *task; /* held: the agent's task that this serves, which its end lets go; may be NULL */
+    struct node task_facts; /* for that task's row, as they are by then */
 };
 
 struct session;
 
+MUST bool session_check_text(struct slice text, const char *what, struct err *e);
 /* Fails on choices that contradict each other. */
 MUST bool session_plan_check(const struct session_plan *plan, struct err *e);
 /* This process must be guarded. `*out` is always set, and must be ended even if starting failed.
@@ -34,6 +40,8 @@ MUST bool session_plan_check(const struct session_plan *plan, struct err *e);
 MUST bool session_start(const struct session_plan *plan, int wake, struct session **out,
                         struct err *e);
 int64_t session_turns(const struct session *session);
+/* In tokens. */
+int64_t session_window(const struct session *session);
 const char *session_id(const struct session *session);
 /* Its hits are those of the latest turn, until the next call on the session. */
 struct grounding *session_grounding(struct session *session);

@@ -19,7 +19,15 @@ struct session {
     struct call totals;
 };
 
-MUST bool session_check_text(struct slice text, const char *what, struct err *e);
+/* The steps of a model call. `blocks` has a struct block for each message. */
+/* Returns the slots for the markers of the new turn. */
+struct marker *turn_begin(struct session *s, struct slice prompt);
+struct node turn_request(const struct buf *blocks);
+MUST bool turn_snapshot(struct session *s, const struct buf *blocks, const struct call *call,
+                        struct err *e);
+/* Unless it was `answered`, `e` says why, and is left alone if this succeeds. */
+MUST bool turn_observe(struct session *s, bool answered, const struct call *call, struct err *e);
+
 /* Adds the session's id to `record` and appends it, unless the mode has no ledger. */
 MUST bool session_record(struct session *s, const char *type, struct node record,
                          struct ledger_mark *mark, struct err *e);

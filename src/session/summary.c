@@ -33,7 +33,9 @@ void summary_add_verdict(yyjson_val *report, struct buf *out)
              yyjson_is_true(yyjson_ptr_get(report, "/cleanup/successful")))
         buf_add_text(out, "the stored transcript was destroyed");
     else if (json_bool(report, "history_stored"))
-        buf_printf(out, "kept encrypted as session %.8s", text_at(report, "/session_id"));
+        buf_printf(out, "kept encrypted as %s %.8s",
+                   json_text(report, "task_id") ? "task" : "session",
+                   text_at(report, "/session_id"));
     else
         buf_add_text(out, "no content stored");
 }

@@ -26,22 +26,31 @@ void transcript_drop_oldest(struct transcript *transcript, size_t count)
                 transcript->count * sizeof(struct turn));
 }
 
-static void add_block(struct buf *blocks, const char *role, struct slice text)
+void blocks_add(struct buf *blocks, const char *role, struct slice text)
 {
-    struct block block = { role, "text", text };
+    struct block block = { .role = role, .kind = "text", .text = text };
     BUF_PUSH(blocks, block);
+}
+
+void blocks_write(const struct buf *blocks, struct node messages)
+{
+    BUF_EACH (blocks, const struct block, block) {
+        struct node message = put_object(messages, NULL);
+        put_text(message, "role", block->role);
+        put_slice(message, "content", block->text);
+    }
 }
 
 struct buf transcript_blocks(const struct transcript *transcript, struct slice prompt)
 {
     struct buf blocks = { 0 };
     if (transcript->system.n)
-        add_block(&blocks, "system", buf_slice(&transcript->system));
+        blocks_add(&blocks, "system", buf_slice(&transcript->system));
     for (size_t i = 0; i < transcript->count; i++) {
-        add_block(&blocks, "user", buf_slice(&transcript->turns[i].prompt));
-        add_block(&blocks, "assistant", buf_slice(&transcript->turns[i].answer));
+        blocks_add(&blocks, "user", buf_slice(&transcript->turns[i].prompt));
+        blocks_add(&blocks, "assistant", buf_slice(&transcript->turns[i].answer));
     }
-    add_block(&blocks, "user", prompt);
+    blocks_add(&blocks, "user", prompt);
     return blocks;
 }
 

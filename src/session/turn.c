@@ -40,8 +40,7 @@ static void mark(const struct session *s, struct marker *marker, struct slice te
         sodium_memzero(marker, sizeof *marker);
 }
 
-/* Returns the slots for the markers of a new turn. */
-static struct marker *begin_turn(struct session *s, struct slice prompt)
+struct marker *turn_begin(struct session *s, struct slice prompt)
 {
     struct marker *first = s->markers.list, *latest = first + MARK_KINDS;
     if (!first[MARK_TOKENS].n)
@@ -76,18 +75,19 @@ static bool drop_turns(struct session *s, const struct call *call, struct err *e
     return session_record(s, "session_event", record, NULL, e);
 }
 
-static bool prepare(struct session *s, struct marker *tokens, struct call *call, struct err *e)
+struct node turn_request(const struct buf *blocks)
 {
-    SCOPED(node_free) struct node request = message_new("prepare");
+    struct node request = message_new("prepare"), messages = put_array(request, "messages");
+    blocks_write(blocks, messages);
+    return request;
+}
+
+static bool prepare(struct session *s, struct call *call, struct err *e)
+{
     SCOPED(buf_free)
     struct buf blocks = transcript_blocks(&s->retained.transcript, buf_slice(&s->current.prompt));
-    struct node messages = put_array(request, "messages");
-    for (size_t i = 0; i < BUF_COUNT(&blocks, struct block); i++) {
-        struct node message = put_object(messages, NULL);
-        put_text(message, "role", BUF_ITEMS(&blocks, struct block)[i].role);
-        put_slice(message, "content", BUF_ITEMS(&blocks, struct block)[i].text);
-    }
-    return engine_prepare(&s->engine, request, call, tokens, e);
+    SCOPED(node_free) struct node request = turn_request(&blocks);
+    return engine_prepare(&s->engine, request, call, &s->markers.list[MARK_KINDS + MARK_TOKENS], e);
 }
 
 /* Passages are shown only in their own turn, and give way, the weakest first, until it fits. */
@@ -103,7 +103,7 @@ static bool fit(struct session *s, struct slice prompt, int wake, struct marker 
     TRY(!grounding_is_on(g) || grounding_retrieve(g, prompt, earlier, wake, e));
     for (;; g->hits.count -= 1 + g->hits.count / 8) {
         grounding_compose(g, prompt, &s->current.prompt);
-        bool fits = prepare(s, &markers[MARK_TOKENS], call, e);
+        bool fits = prepare(s, call, e);
         bool crowded = fits ? call->input_tokens > window - window / 8 &&
                                   call->dropped_turns == (int64_t)transcript->count
                             : e->kind == FAILED_SETUP;
@@ -120,25 +120,37 @@ static bool fit(struct session *s, struct slice prompt, int wake, struct marker 
     return drop_turns(s, call, e);
 }
 
-static bool snapshot(struct session *s, const struct call *call, struct err *e)
+int64_t session_window(const struct session *s)
 {
-    SCOPED(buf_free)
-    struct buf blocks = transcript_blocks(&s->retained.transcript, buf_slice(&s->current.prompt));
-    const struct context context = { "tacet",
-                                     s->plan.model->id,
-                                     yyjson_get_sint(engine_fact(&s->engine, "window")),
-                                     (const struct block *)blocks.p,
-                                     blocks.n / sizeof(struct block),
-                                     call->system_tokens,
-                                     call->input_tokens - call->system_tokens,
-                                     "tokenizer" };
+    return s->plan.remote ? s->plan.remote->window
+                          : yyjson_get_sint(engine_fact(&s->engine, "window"));
+}
+
+bool turn_snapshot(struct session *s, const struct buf *blocks, const struct call *call,
+                   struct err *e)
+{
+    const struct context context = {
+        .provider = provider_names[s->plan.remote ? s->plan.remote->provider : PROVIDER_TACET],
+        .model = s->plan.model->id,
+        .window = session_window(s),
+        .blocks = BUF_ITEMS(blocks, struct block),
+        .count = BUF_COUNT(blocks, struct block),
+        .system_tokens = call->system_tokens,
+        .message_tokens = call->input_tokens - call->system_tokens,
+        .token_source = s->plan.remote ? "estimate" : "tokenizer"
+    };
     return !s->trace.ledger || trace_snapshot(&s->trace, &context, e);
 }
 
-static bool observe(struct session *s, const char *status, const struct call *call, struct err *e)
+bool turn_observe(struct session *s, bool answered, const struct call *call, struct err *e)
 {
+    mark(s, &s->markers.list[MARK_KINDS + MARK_ANSWER], buf_slice(&s->current.answer));
+    calls_add(&s->totals, call);
+    bool is_sound = s->plan.remote ? e->kind == FAILED_INTERRUPTED : engine_is_idle(&s->engine);
     const struct outcome outcome = {
-        .status = status,
+        .status = answered   ? "ok"
+                  : is_sound ? "cancelled"
+                             : "error",
         .finish_reason = finish_names[call->finish_reason],
         .input_tokens = call->input_tokens,
         .cached_tokens = call->cached_tokens,
@@ -167,20 +179,19 @@ bool session_ask(struct session *s, struct slice prompt, const struct listener *
         return fail_setup(e, "the prompt is empty");
     TRY(session_check(s, e));
     s->listener = listener;
-    struct marker *markers = begin_turn(s, prompt);
-    TRY(fit(s, prompt, wake, markers, out, e) && snapshot(s, out, e));
+    struct marker *markers = turn_begin(s, prompt);
+    TRY(fit(s, prompt, wake, markers, out, e));
+    SCOPED(buf_free)
+    struct buf blocks = transcript_blocks(&s->retained.transcript, buf_slice(&s->current.prompt));
+    TRY(turn_snapshot(s, &blocks, out, e));
 
-    bool answered =
-        engine_generate(&s->engine, s->plan.stops,
-                        &(struct listener){ s, on_text, on_reading, NULL }, wake, out, e);
-    mark(s, &markers[MARK_ANSWER], buf_slice(&s->current.answer));
-    calls_add(&s->totals, out);
-    TRY(observe(s,
-                answered                     ? "ok"
-                : engine_is_idle(&s->engine) ? "cancelled"
-                                             : "error",
-                out, e) &&
-        answered);
+    SCOPED(node_free) struct node request = message_new("generate");
+    struct node stops = put_array(request, "stop");
+    for (const char *const *stop = s->plan.stops; stop && *stop; stop++)
+        put_text(stops, NULL, *stop);
+    bool answered = engine_generate(
+        &s->engine, request, &(struct listener){ s, on_text, .reading = on_reading }, wake, out, e);
+    TRY(turn_observe(s, answered, out, e) && answered);
     TRY(retained_add_turn(&s->retained, prompt, buf_slice(&s->current.answer), e));
     s->turns++;
     return true;

@@ -42,6 +42,8 @@ enum verdict verdict_of(const struct ending *ending, struct node reasons)
           "no prompt reached the model, so the scan had nothing to find" },
         { had_content && !ending->is_errand && !engine->control_holds, VERDICT_PARTIAL,
           "the content was not found in the live engine first, so the scan is inconclusive" },
+        { ending->is_outside, VERDICT_PARTIAL,
+          "the model ran on an outside server, which tacet cannot wipe" },
         { !ending->controller_after.complete, VERDICT_PARTIAL,
           "the controller's memory could not all be scanned" },
         { !guard_keepers_alive(), VERDICT_PARTIAL, "both of the controller's keepers were killed" },
@@ -69,6 +71,7 @@ void verdict_add_risks(const struct ending *ending, bool in_arguments, struct bu
           "Text given as an argument was visible to ps and may be in your shell history." },
         { ending->in_environment,
           "The text was also in an environment variable, which the parent process keeps." },
+        { ending->is_task, "The memory and files of recipes are freed, but not wiped." },
         { guard_is_traced(), "A debugger or tracer was attached." },
         { ending->gpu.used, "The GPU driver's own staging and scratch memory is not measured." },
         { !machine_clears_freed_pages(), "Without init_on_free=1 the kernel does not clear pipe, "

@@ -74,7 +74,7 @@ static bool mount_as_user(const struct job *job, const struct stat *owner)
     SCOPED(fd_close)
     int lower = open_tree(job->project, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
     struct mount_attr as_user = { .attr_set = MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY,
-                                  .userns_fd = (uint64_t)users };
+                                  .userns_fd = (unsigned)users };
     return users >= 0 && mkdirat(job->stage_fd, "lower", 0700) == 0 &&
            mount_setattr(lower, "", AT_EMPTY_PATH, &as_user, sizeof as_user) == 0 &&
            move_mount(lower, "", job->stage_fd, "lower", MOVE_MOUNT_F_EMPTY_PATH) == 0;
