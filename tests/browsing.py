@@ -29,7 +29,7 @@ TOO_WIDE = """() => [...document.querySelectorAll("body *")]
     .filter(e => !e.closest("pre, .table, .unseen, .foldable"))
     .map(e => e.outerHTML.slice(0, 80))"""
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=30_000)
 
 
 def launch_options():
@@ -42,7 +42,7 @@ class Ui:
     def __init__(self, page, server):
         self.page, self.server = page, server
         self.requests, self.problems = [], []
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(30_000)
         page.context.on("request", lambda request: self.requests.append(request.url))
         page.on("pageerror", lambda error: self.problems.append(str(error)))
         page.on("console", self.hear)

@@ -42,11 +42,14 @@ def test_the_ledger_passes_its_check_and_then_fails_it(ui, toy):
     ui.field("Type of record").select_option("")
 
     file = tacet.home / "ledger/records.jsonl"
-    file.write_bytes(file.read_bytes().replace(b'"status":"ok"', b'"status":"no"', 1))
+    with file.open("r+b") as in_place:
+        in_place.write(file.read_bytes().replace(b'"status":"ok"', b'"status":"no"', 1))
     ui.press("Verify")
     ui.sees("The ledger failed its check", "Nothing is proved from record 3 on.")
     expect(ui.page.get_by_text("The ledger failed its check")).to_be_in_viewport()
-    expect(ui.rows("Records").filter(has_text="bad")).to_contain_text(["Model reply"])
+    expect(ui.rows("Records").filter(has=ui.page.locator(".bad"))).to_contain_text(
+        ["no, 9 tokens out"]
+    )
     ui.check_looks("ledger-failed")
 
 
@@ -120,13 +123,19 @@ def test_a_task_shows_its_decisions_and_its_diff_until_it_is_destroyed(ui, tmp_p
     expect(ui.page.locator(".patch .removed")).to_have_text(["-    return a - b"])
     expect(ui.page.locator(".patch .added")).to_have_text([f"+    return a + b  # {markup}"])
     ui.check_looks("agent")
+    ui.page.locator(".patch").scroll_into_view_if_needed()
+    ui.check_looks("agent-diff")
     timeline.filter(has_text="Model call").nth(1).click()
     ui.page.get_by_text("What the model saw").click()
     expect(ui.page.get_by_role("dialog").locator("pre")).to_contain_text(
         ["Make add() add", "a - b"]
     )
     ui.check_looks("agent-call")
-    ui.press("Close", "Clean up", "Destroy")
+    ui.press("Close", "Its context")
+    ui.sees("Turn 4 of 4")
+    ui.go("Agent")
+    ui.sees("Make add() add")
+    ui.press("Clean up", "Destroy")
     ui.lacks("Make add() add")
     ui.press("Receipt")
     ui.sees("DELETION RECEIPT")

@@ -6,12 +6,6 @@ import { List } from "../ui/List";
 import { seenAt, toneOf } from "./task";
 import type { TaskEvent } from "./task";
 
-const NAMES: Record<string, string> = { action: "Proposal", model_call: "Model call" };
-
-function nameOf(event: TaskEvent): string {
-  return NAMES[event.event] ?? words(event.event);
-}
-
 function Seen({ events, index }: { events: TaskEvent[]; index: number }) {
   const messages = seenAt(events, index);
   return (
@@ -40,7 +34,7 @@ function EventDialog({
   return (
     <Dialog
       isWide
-      title={nameOf(event) + (event.turn ? `, turn ${event.turn}` : "")}
+      title={words(event.event) + (event.turn ? `, turn ${event.turn}` : "")}
       onClose={onClose}
     >
       <p>{visible(event.text)}</p>
@@ -68,7 +62,7 @@ export function Events({ events }: { events: TaskEvent[] }) {
       <div className={`line event ${toneOf(event)}`}>
         <time>{clock(event.time)}</time>
         <i />
-        <strong>{nameOf(event)}</strong>
+        <strong>{words(event.event)}</strong>
         <span className="grows">{visible(event.text)}</span>
         {event.decision && <Badge tone={toneOf(event)}>{event.decision}</Badge>}
         {event.ok === false && <Badge tone="bad">failed</Badge>}

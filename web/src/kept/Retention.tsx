@@ -167,7 +167,7 @@ export function Retention({ kind, id, item, reload }: RetentionProps) {
             Receipt
           </Button>
         )}
-        {isUsable(lifecycle) && kind !== "task" && (
+        {isUsable(lifecycle) && (
           <Button icon={Clock} onClick={() => setDialog("keep")}>
             Change retention
           </Button>

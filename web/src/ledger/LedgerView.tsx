@@ -90,7 +90,7 @@ function Listing({ ledger, bad }: { ledger: Ledger; bad?: number | null }) {
           <>
             {total > 0 && (
               <Records
-                key={JSON.stringify(filter)}
+                key={JSON.stringify([filter, bad])}
                 filter={filter}
                 total={total}
                 signed={ledger.checkpoint_size}

@@ -30,6 +30,10 @@ export const TYPE_NAMES: Record<string, string> = {
   deletion: "Deletion",
   validation: "Validation",
   gap: "Gap in the records",
+  agent_action: "Agent proposal",
+  agent_decision: "Agent decision",
+  agent_approval: "Agent approval",
+  agent_export: "Agent export",
 };
 
 export function typeName(record: LedgerRecord): string {

@@ -20,7 +20,11 @@ export function Receipt({ id, children }: { id: string; children?: ReactNode }) 
       <Await from={proof}>
         {({ receipt, page }) => (
           <>
-            {page && <Plain>{page}</Plain>}
+            {page && (
+              <div className="receipt">
+                <Plain>{page}</Plain>
+              </div>
+            )}
             <small>
               The file holds the signed ledger records, and no content. Anyone can check it with{" "}
               <code>tacet log verify FILE</code>.
