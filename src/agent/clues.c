@@ -20,7 +20,7 @@ enum {
 };
 enum { LARGEST_LOOKED_AT = 1 << 20, USUAL_SIZE = 8000 };
 
-static bool is_letter(uint8_t c)
+bool is_name_letter(uint8_t c)
 {
     return (uint8_t)((c | 0x20) - 'a') < 26 || (uint8_t)(c - '0') < 10 || c == '_';
 }
@@ -29,8 +29,8 @@ bool text_has_word(struct slice text, struct slice word)
 {
     for (size_t from = 0, at;
          word.n && (at = from + slice_find(slice_from(text, from), word)) < text.n; from = at + 1)
-        if ((!at || !is_letter(text.p[at - 1])) &&
-            (at + word.n == text.n || !is_letter(text.p[at + word.n])))
+        if ((!at || !is_name_letter(text.p[at - 1])) &&
+            (at + word.n == text.n || !is_name_letter(text.p[at + word.n])))
             return true;
     return false;
 }
@@ -51,7 +51,7 @@ static bool take_term(const struct terms *terms, struct slice *text, bool splits
                       size_t *slot)
 {
     for (size_t i = 0, length = 0; i <= text->n; i++) {
-        if (i < text->n && is_letter(text->p[i]) && (!splits || text->p[i] != '_')) {
+        if (i < text->n && is_name_letter(text->p[i]) && (!splits || text->p[i] != '_')) {
             *hash = ((length++ ? *hash : 0) ^ (text->p[i] | 0x20)) * 16777619U;
         } else if (length < SHORTEST_TERM) {
             length = 0;

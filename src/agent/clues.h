@@ -18,5 +18,6 @@ struct frame {
 /* Paths are borrowed from the workspace. Nothing is read unless the policy allows reading. */
 void clues_find(struct task *t, struct slice failure, struct clues *out);
 void clues_free(struct clues *clues);
+bool is_name_letter(uint8_t c);
 /* Whether `word` is in `text`, and not as part of a longer name. */
 bool text_has_word(struct slice text, struct slice word);

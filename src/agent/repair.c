@@ -139,8 +139,7 @@ bool repair_round(struct task *t, struct repair *r, bool *was_possible, struct e
         if (task_is_over(t) || t->was_refused_checks || r->generation != t->best.generation)
             break;
         /* Most swaps fail, so they are not worth a slow check. */
-        if (kinds[i] != TRY_SWAP || !i ||
-            (t->longest_check_ms < QUICK_CHECK_MS && !t->best.fell_silent))
+        if (kinds[i] != TRY_SWAP || (t->longest_check_ms < QUICK_CHECK_MS && !t->best.fell_silent))
             TRY(attempt(t, r, &chosen->tries, kinds[i], e));
     }
     return true;

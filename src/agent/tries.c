@@ -16,7 +16,7 @@ enum {
     PIECE = 40
 };
 static const char system_prompt[] = "You are an expert programmer. You write correct, simple code.";
-static const double sampling = 0.8;
+static const double sampling = 0.8, taste_discount = 6;
 
 struct doubt {
     size_t at, length; /* in the body */
@@ -57,6 +57,25 @@ static void add_surroundings(const struct suspect *s, struct buf *out)
     buf_add(out, lines_between(&s->lines, comment, s->function.body));
 }
 
+/* Another name for a variable, or other words in a comment, would mend nothing. */
+static bool is_matter_of_taste(const struct tries *tries, size_t at, size_t length)
+{
+    static struct pattern naming = { .source =
+                                         "\\A([A-Za-z_]\\w*+) *+(?::?=(?!=)|,|(?:in|of)\\b)" };
+    static struct pattern comment = { .source = "(?:^|[ \\t])(?:#|//|/\\*)[^\\n]*+\\z" };
+    struct slice body = body_of(tries);
+    struct match m = { 0 };
+    if (pattern_is_in(&comment, (struct slice){ body.p, at }))
+        return true;
+    at += line_indent((struct slice){ body.p + at, length });
+    while (at && at < body.n && is_name_letter(body.p[at]) && is_name_letter(body.p[at - 1]))
+        at--;
+    const struct suspect *s = tries->suspect;
+    struct slice before = suspect_text(s, s->function.start);
+    before.n -= body.n - at;
+    return pattern_next(&naming, slice_from(body, at), &m) && !text_has_word(before, m.group[1]);
+}
+
 static void on_doubts(void *context, yyjson_val *list)
 {
     struct tries *tries = context;
@@ -83,6 +102,7 @@ static void on_doubts(void *context, yyjson_val *list)
         if (doubt.at < body.n && (body.p[doubt.at] & 0xc0) == 0x80)
             continue;
         snprintf(doubt.instead, sizeof doubt.instead, "%s", (const char *)instead.p + overlaps);
+        doubt.score -= is_matter_of_taste(tries, doubt.at, doubt.length) ? taste_discount : 0;
         doubt.is_first = doubt.at != last;
         last = doubt.at;
         BUF_PUSH(&tries->doubts, doubt);
