@@ -1,5 +1,6 @@
 """Finding and talking to the processes of a running tacet."""
 
+import contextlib
 import fcntl
 import os
 import pty
@@ -20,6 +21,17 @@ def status(pid):
 
 def alive(pid):
     return status(pid).get("State", "Z")[0] not in "ZX"
+
+
+def writable_memory(pid):
+    """A process may end, or unmap a region, at any moment."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, mode = line.split()[:2]
+            start, end = (int(address, 16) for address in span.split("-"))
+            if "w" in mode:
+                with contextlib.suppress(OSError):
+                    yield os.pread(memory.fileno(), end - start, start)
 
 
 def children(parent, name):

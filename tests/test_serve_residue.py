@@ -1,31 +1,18 @@
 """What is left in the memory of a server's processes, by a scan that uses none of their code."""
 
-import contextlib
 import json
-import os
 import secrets
-from pathlib import Path
 
 import pytest
 
 from harness import wait_for
+from processes import writable_memory
 from serving import FORM, as_stranger, form, kill, needs_root, report_of, text_of
 from toy_model import ANSWER
 
 pytest_plugins = ["serve_fixtures"]
 
 pytestmark = [needs_root, pytest.mark.unsanitized]
-
-
-def writable_memory(pid):
-    """A process may end, or unmap a region, at any moment."""
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            span, mode = line.split()[:2]
-            start, end = (int(address, 16) for address in span.split("-"))
-            if "w" in mode:
-                with contextlib.suppress(OSError):
-                    yield os.pread(memory.fileno(), end - start, start)
 
 
 def holders(server, *texts):

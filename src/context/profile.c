@@ -101,21 +101,23 @@ static struct spot find_unused_tools(const struct profile *p, const struct conte
     return unused;
 }
 
-static void put_hashes(struct profile *p, struct hash key, const struct context *c)
+static void put_hashes(struct profile *p, struct hash key, struct memo *memo,
+                       const struct context *c)
 {
     SCOPED(buf_free) struct buf list = { 0 };
     buf_room(&p->skeleton.text, c->count * (HASH_DIGITS + 56));
     buf_room(&p->skeleton.ends, c->count * sizeof(size_t));
     for (size_t i = 0; i < c->count; i++)
         skeleton_add(&p->skeleton, c->blocks[i].role, c->blocks[i].kind,
-                     hash_content(key, c->blocks[i].text, NULL));
+                     memo_hash(memo, key, c->blocks[i].text));
     buf_room(&list, p->skeleton.text.n + 2);
     skeleton_list(&p->skeleton, &list);
     put_text(p->record, "skeleton_hash", hex_of(hash_of(buf_slice(&list))).text);
     put_text(p->record, "content_hash", hex_of(hash_content(key, buf_slice(&list), NULL)).text);
 }
 
-bool profile_make(struct profile *p, struct hash key, const struct context *c, struct err *e)
+bool profile_make(struct profile *p, struct hash key, struct memo *memo, const struct context *c,
+                  struct err *e)
 {
     if (c->count > MOST_BLOCKS)
         return fail_setup(e, "the conversation has more than %d messages", MOST_BLOCKS);
@@ -129,7 +131,7 @@ bool profile_make(struct profile *p, struct hash key, const struct context *c, s
     if (c->outside)
         put_text(p->record, "outside_context", c->outside);
     put_composition(p, c, put_object(p->record, "composition"));
-    put_hashes(p, key, c);
+    put_hashes(p, key, memo, c);
 
     struct repetition repetition = words_repetition(c);
     p->health = put_object(p->record, "health");

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "context/context.h"
+#include "context/memo.h"
 #include "ledger/skeleton.h"
 
 /* Of one block. The texts are the block's, so they must outlive the profile. */
@@ -27,6 +28,7 @@ struct profile {
     } loop, unused_tools;
 };
 
-MUST bool profile_make(struct profile *out, struct hash key, const struct context *context,
-                       struct err *e);
+/* `memo` may be NULL. */
+MUST bool profile_make(struct profile *out, struct hash key, struct memo *memo,
+                       const struct context *context, struct err *e);
 void profile_free(struct profile *profile);

@@ -30,7 +30,8 @@ bool trace_resume(struct trace *trace, int64_t up_to, struct err *e)
 
 struct asked trace_put_snapshot(struct trace *trace, struct profile *profile, const char *binding)
 {
-    struct asked asked = { uuid_new(), .window = profile->window, .tokens = profile->tokens };
+    struct asked asked = { uuid_new(), .window = profile->window, .tokens = profile->tokens,
+                           .is_cold = !trace->warm };
     SCOPED(free_scoped) uint32_t *origins = skeleton_match(&profile->skeleton, &trace->last);
     put_text(profile->record, "snapshot_id", asked.id.text);
     put_text(profile->record, "session", trace->session);
@@ -50,13 +51,14 @@ void trace_advance(struct trace *trace, struct profile *profile, struct asked as
     trace->last_id = asked.id;
     trace->last_tokens = asked.tokens;
     trace->asked = asked;
+    trace->warm = true;
 }
 
 bool trace_snapshot(struct trace *trace, const struct context *context, struct err *e)
 {
     SCOPED(profile_free) struct profile profile = { 0 };
     struct ledger_mark mark;
-    TRY(profile_make(&profile, trace->key, context, e));
+    TRY(profile_make(&profile, trace->key, NULL, context, e));
     struct asked asked = trace_put_snapshot(trace, &profile, "own");
     TRY(ledger_append(trace->ledger, "snapshot", profile.record, &mark, e));
     asked.seq = mark.seq;
@@ -69,7 +71,7 @@ static void put_health(struct trace *trace, const struct asked *asked, const str
 {
     const struct spot nowhere = { -1, -1, -1 };
     health_put_share(health, "cache_hit", o->cached_tokens, o->input_tokens);
-    put_bool(health, "cold_start", !trace->warm);
+    put_bool(health, "cold_start", asked->is_cold);
     put_bool(health, "truncation", o->reply_was_cut || o->input_was_dropped);
     if (o->input_tokens > 0 && o->input_tokens != asked->tokens)
         health_put_share(health, "pressure", o->input_tokens, asked->window);
@@ -78,7 +80,7 @@ static void put_health(struct trace *trace, const struct asked *asked, const str
     if (o->input_was_dropped)
         changes_put_finding(health, "input_dropped", nowhere);
     int64_t shared = asked->tokens > 0 ? asked->shared_tokens * o->input_tokens / asked->tokens : 0;
-    if (!trace->warm || o->cached_tokens < 0 || shared < LEAST_CACHED)
+    if (asked->is_cold || o->cached_tokens < 0 || shared < LEAST_CACHED)
         return;
     bool is_idle = 2 * o->cached_tokens < shared;
     if (is_idle && !trace->memory.told_of_idle_cache)
@@ -103,7 +105,6 @@ void trace_put_observation(struct trace *trace, const struct asked *asked, const
     health_put_count(timing, "prompt_us", o->prompt_us);
     health_put_count(timing, "generation_us", o->generation_us);
     put_health(trace, asked, o, put_object(record, "health"));
-    trace->warm = true;
 }
 
 bool trace_observe(struct trace *trace, const struct outcome *outcome, struct err *e)

@@ -9,6 +9,7 @@ struct asked {
     struct uuid id;
     int64_t seq, window;
     int64_t tokens, shared_tokens; /* all, and those that begin the call before too */
+    bool is_cold;
 };
 
 /* Set the first three members and leave the rest as { 0 }. */

@@ -104,7 +104,9 @@ void copy_begin(struct copy *c, struct slice coding, uint64_t length)
 
 void copy_add(struct copy *c, struct slice bytes)
 {
-    if (make_room(c, bytes.n))
+    if (c->bytes.p && bytes.p == c->bytes.p + c->bytes.n)
+        buf_grew(&c->bytes, bytes.n);
+    else if (make_room(c, bytes.n))
         buf_add(&c->bytes, bytes);
 }
 

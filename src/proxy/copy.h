@@ -15,7 +15,8 @@ struct copy {
 
 /* From the head. `length` is 0 if it has none. */
 void copy_begin(struct copy *copy, struct slice content_encoding, uint64_t length);
-/* What does not fit, here or in all the copies together, is dropped. */
+/* What does not fit, here or in all the copies together, is dropped. The bytes may be in place
+ * already, in the room that `length` made. */
 void copy_add(struct copy *copy, struct slice bytes);
 /* Undoes the content coding. As much as can be decoded of a damaged body is kept. */
 void copy_decode(struct copy *copy);

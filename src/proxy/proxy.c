@@ -98,8 +98,8 @@ static bool start_recording(struct proxy *p, struct err *e)
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
     p->recorder = (struct recorder){ { p->vault, p->plan, .warn = p->warn },
-                                     &p->config->proxy,
-                                     .window = p->window };
+                                     .analysis = { p->config->proxy.context_windows, p->window,
+                                                   .keeps_content = p->plan.stores_content } };
     return p->is_recording = recorder_start(&p->recorder, e);
 }
 

@@ -6,8 +6,8 @@
 #include "os/machine.h"
 #include "proxy/thread.h"
 
-enum { QUEUE_HALVES = 1024, QUEUE_BYTES = 4 << 20, WORTH_WAKING_BYTES = 256 << 10 };
-enum { NAP_US = 500, GROUP_US = 10000, TICK_US = 1000000, STALL_US = 5000000 };
+enum { QUEUE_HALVES = 512, QUEUE_BYTES = 1 << 20, WORTH_WAKING_BYTES = 256 << 10 };
+enum { NAP_US = 500, PROMISE_US = 10000, GROUP_US = 10000, TICK_US = 1000000, STALL_US = 5000000 };
 
 static struct recorder *lock(struct recorder *r)
 {
@@ -35,19 +35,21 @@ static void analyse_next(struct recorder *r)
 {
     struct half *h = r->unclaimed;
     r->unclaimed = STAILQ_NEXT(h, link);
+    r->weight -= h->weight;
+    bool has_room = r->waiting && !is_full(r, 1);
     pthread_mutex_unlock(&r->lock);
-    tap_analyse(h, r->settings, r->window, r->scribe.plan.stores_content);
+    if (has_room)
+        pthread_cond_signal(&r->room);
+    tap_analyse(h, &r->analysis);
     size_t left = h->copy.bytes.n + (h->kind == HALF_REQUEST ? h->tap->profile.skeleton.text.n : 0);
     pthread_mutex_lock(&r->lock);
-    bool was_full = is_full(r, 1);
-    r->weight += left - h->weight;
-    h->weight = left;
+    r->weight += h->weight = left;
+    r->analysed_weight += left;
     h->is_analysed = true;
-    r->is_urgent |= r->handed - r->written >= QUEUE_HALVES / 2 || (was_full && !r->unclaimed);
+    r->is_urgent |=
+        r->handed - r->written >= QUEUE_HALVES / 2 || r->analysed_weight >= QUEUE_BYTES / 2;
     if (r->writer_sleeps || r->is_urgent)
         pthread_cond_signal(&r->analysed);
-    if (was_full && !is_full(r, 1))
-        pthread_cond_signal(&r->room);
 }
 
 /* While calls keep coming it naps and looks again, which spares the relays a wake-up each. */
@@ -99,6 +101,7 @@ static void write_group(struct recorder *r)
     if (!count && !scribe_has_gaps(&r->scribe))
         return;
     r->is_urgent = false;
+    r->analysed_weight -= weight;
     pthread_mutex_unlock(&r->lock);
     scribe_write(&r->scribe, &group);
     scrub_stack();
@@ -107,7 +110,8 @@ static void write_group(struct recorder *r)
     r->weight -= weight;
     r->written += count;
     r->is_stalled = false;
-    pthread_cond_broadcast(&r->room);
+    pthread_cond_broadcast(&r->committed);
+    pthread_cond_signal(&r->room);
 }
 
 static void take_key(struct recorder *r)
@@ -159,6 +163,8 @@ bool recorder_start(struct recorder *r, struct err *e)
     pthread_cond_init(&r->work, NULL);
     pthread_cond_init(&r->analysed, NULL);
     pthread_cond_init(&r->room, NULL);
+    pthread_cond_init(&r->committed, NULL);
+    r->analysis.memo = memo_new();
     STAILQ_INIT(&r->queue);
     take_key(r);
     for (r->is_stopping = false; r->thread_count < wanted; r->thread_count++) {
@@ -171,31 +177,54 @@ bool recorder_start(struct recorder *r, struct err *e)
     return true;
 }
 
-bool recorder_admit(struct recorder *recorder)
+/* Requests that are let in count before they have arrived, or all that wait would rush in at once;
+ * but only for a moment, as an upload may be slow. Each relay that leaves wakes the next. */
+bool recorder_admit(struct recorder *recorder, uint64_t bytes)
 {
     SCOPED(unlock) struct recorder *r = lock(recorder);
-    while (is_full(r, 1) && !r->is_stalled) {
-        uint64_t before = r->written;
-        if (!thread_wait(&r->room, &r->lock, monotonic_us() + STALL_US) && r->written == before)
-            r->is_stalled = true;
+    int64_t now = monotonic_us(), stalled_at = now + STALL_US;
+    for (uint64_t before = r->written; !r->is_stalled; now = monotonic_us()) {
+        r->promised = now < r->promised_until ? r->promised : 0;
+        if (!is_full(r, 1) && r->promised < QUEUE_BYTES)
+            break;
+        if (r->written != before)
+            before = r->written, stalled_at = now + STALL_US;
+        r->waiting++;
+        if (r->unclaimed)
+            pthread_cond_signal(&r->work);
+        thread_wait(&r->room, &r->lock, r->promised ? r->promised_until : stalled_at);
+        r->waiting--;
+        r->is_stalled |= is_full(r, 1) && r->written == before && monotonic_us() >= stalled_at;
     }
-    if (!is_full(r, 1))
-        return true;
-    gap_widen(&r->gaps[GAP_STALLED], 1, 1, wall_ms());
-    return false;
+    if (r->waiting)
+        pthread_cond_signal(&r->room);
+    if (is_full(r, 1)) {
+        gap_widen(&r->gaps[GAP_STALLED], 1, 1, wall_ms());
+        return false;
+    }
+    r->promised_until = r->promised ? r->promised_until : now + PROMISE_US;
+    r->promised += bytes < COPY_LIMIT ? bytes : 0;
+    return true;
 }
 
 void recorder_take(struct recorder *recorder, struct tap *tap, enum half_kind kind)
 {
-    struct recorder *r = lock(recorder);
+    SCOPED(unlock) struct recorder *r = lock(recorder);
     struct half *h = &tap->halves[kind];
-    if (kind == HALF_REQUEST)
-        tap->keyed = r->keyed;
     r->weight += h->weight = h->copy.bytes.n;
+    if (kind == HALF_REQUEST) {
+        tap->keyed = r->keyed;
+        r->promised -= r->promised < h->weight ? r->promised : h->weight;
+    }
     r->handed++;
     STAILQ_INSERT_TAIL(&r->queue, h, link);
     r->unclaimed = r->unclaimed ? r->unclaimed : h;
-    bool wakes = !r->awake || h->weight >= WORTH_WAKING_BYTES || is_full(r, 2);
+}
+
+void recorder_nudge(struct recorder *recorder)
+{
+    struct recorder *r = lock(recorder);
+    bool wakes = r->unclaimed && (!r->awake || r->weight >= WORTH_WAKING_BYTES || is_full(r, 2));
     unlock(&r);
     if (wakes)
         pthread_cond_signal(&r->work);
@@ -212,7 +241,7 @@ void recorder_flush(struct recorder *recorder)
     SCOPED(unlock) struct recorder *r = lock(recorder);
     int64_t until = monotonic_us() + TICK_US;
     for (uint64_t wanted = r->handed; r->written < wanted && monotonic_us() < until;)
-        thread_wait(&r->room, &r->lock, until);
+        thread_wait(&r->committed, &r->lock, until);
 }
 
 struct uuid recorder_session_id(struct recorder *recorder, struct slice name)
@@ -231,5 +260,6 @@ void recorder_stop(struct recorder *recorder)
     while (r->thread_count)
         pthread_join(r->threads[--r->thread_count], NULL);
     scribe_end(&r->scribe);
+    memo_free(r->analysis.memo);
     explicit_bzero(&r->keyed, sizeof r->keyed);
 }

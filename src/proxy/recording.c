@@ -104,7 +104,8 @@ bool recording_end(struct recording *r, struct node owed, struct err *e)
     SCOPED(buf_free) struct buf text = { 0 };
     if (owed.doc) { /* Should this fail too, the next run takes it for a crash. */
         node_write(owed, false, &text);
-        (void)!fd_write(r->marker, buf_slice(&text), r->marker_path, e);
+        SCOPED(fd_close) int fd = open(r->marker_path, O_WRONLY | O_CLOEXEC);
+        (void)!fd_write(fd, buf_slice(&text), r->marker_path, e);
     }
     bool done =
         object_finish(&r->object, STATE_COMPLETED_RETAINED, NULL, (struct object_notes){ 0 }, e);

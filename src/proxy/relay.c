@@ -8,8 +8,9 @@
 #include "proxy/head.h"
 #include "proxy/link.h"
 
-enum { FROM_CLIENT = 128 << 10, FROM_UPSTREAM = 16 << 10, WITH_THE_HEAD = 8 << 10 };
-enum { HEAD_SECONDS = 30, IDLE_SECONDS = 600, CONNECT_SECONDS = 30, DRAIN_SECONDS = 5 };
+enum { FROM_CLIENT = 64 << 10, FROM_UPSTREAM = 16 << 10, WITH_THE_HEAD = 8 << 10 };
+enum { HEAD_MS = 30000, IDLE_MS = 600000, DRAIN_MS = 5000, CONNECT_SECONDS = 30 };
+enum { IN_PLACE = 256 << 10, QUICK_REPLY_MS = 5 };
 
 /* One direction. */
 struct flow {
@@ -32,6 +33,7 @@ struct relay {
         struct passage passage;
         struct tap *tap;
         int64_t started_us;
+        int64_t nudge_at_us; /* 0 unless the recorder is yet to be told of the request */
         bool has_asked, has_replied, is_deaf; /* the last: the upstream takes no more */
         const char *failure;                  /* in the ledger's words */
         bool was_cancelled;
@@ -79,14 +81,14 @@ static ssize_t send_on(struct link *to, struct flow *f)
 enum { STOP, CLIENT, UPSTREAM, WATCHED };
 
 /* False if the time is up, or the port is closing, which sets `fds[STOP].revents`. */
-static bool wait_on(const struct relay *r, int client_events, int upstream_events, int64_t seconds,
+static bool wait_on(const struct relay *r, int client_events, int upstream_events, int64_t ms,
                     struct pollfd fds[WATCHED])
 {
     fds[STOP] = (struct pollfd){ r->port->stop, POLLIN, 0 };
     fds[CLIENT] = (struct pollfd){ r->client.fd, (short)client_events, 0 };
     fds[UPSTREAM] = (struct pollfd){ upstream_events ? r->link.fd : -1, (short)upstream_events, 0 };
     scrub_registers();
-    return poll(fds, WATCHED, (int)seconds * 1000) > 0 && !fds[STOP].revents;
+    return poll(fds, WATCHED, (int)ms) > 0 && !fds[STOP].revents;
 }
 
 static bool read_head(struct relay *r)
@@ -103,8 +105,7 @@ static bool read_head(struct relay *r)
         }
         if (f->wire.has_head)
             break;
-        TRY(wait_on(r, POLLIN, POLLIN,
-                    f->wire.head.n || !r->linked_to ? HEAD_SECONDS : IDLE_SECONDS, fds));
+        TRY(wait_on(r, POLLIN, POLLIN, f->wire.head.n || !r->linked_to ? HEAD_MS : IDLE_MS, fds));
         if (fds[UPSTREAM].revents && receive(&r->link, &r->down, FROM_UPSTREAM) != LINK_AGAIN)
             link_close(&r->link);
         ssize_t n = fds[CLIENT].revents ? receive(&r->client, f, FROM_CLIENT) : LINK_AGAIN;
@@ -116,7 +117,7 @@ static bool read_head(struct relay *r)
 static void begin_tap(struct relay *r)
 {
     const struct passage *p = &r->call.passage;
-    if (!p->endpoint.protocol || !recorder_admit(r->recorder))
+    if (!p->endpoint.protocol || !recorder_admit(r->recorder, r->up.wire.length))
         return;
     struct tap *t = r->call.tap = tap_new(p->endpoint, p->upstream->name);
     if ((t->binding = p->binding))
@@ -133,7 +134,22 @@ static void hand_over_request(struct relay *r)
         r->up.wire.copy->unread = "incomplete";
     r->up.wire.copy = NULL;
     r->call.has_asked = true;
+    r->call.nudge_at_us = monotonic_us() + QUICK_REPLY_MS * 1000LL;
     recorder_take(r->recorder, r->call.tap, HALF_REQUEST);
+}
+
+static void end_tap(struct relay *r)
+{
+    struct call_state *c = &r->call;
+    if (!c->tap)
+        return;
+    hand_over_request(r);
+    c->tap->failure = c->failure;
+    c->tap->was_cancelled = c->was_cancelled;
+    c->tap->total_us = monotonic_us() - c->started_us;
+    recorder_take(r->recorder, c->tap, HALF_REPLY);
+    r->down.wire.copy = NULL;
+    c->tap = NULL;
 }
 
 static bool connect_upstream(struct relay *r)
@@ -179,6 +195,20 @@ static bool wants_request(const struct relay *r)
     return !r->up.wire.is_done || r->up.wire.is_tunnel;
 }
 
+/* A body of known length is received into its copy, and sent on from there. */
+static ssize_t receive_body(struct relay *r)
+{
+    struct flow *f = &r->up;
+    struct copy *copy = f->wire.copy;
+    if (!copy || copy->unread || f->wire.length <= copy->bytes.n)
+        return receive(&r->client, f, FROM_CLIENT);
+    size_t left = f->wire.length - copy->bytes.n;
+    uint8_t *place = buf_room(&copy->bytes, left);
+    ssize_t n = link_read(&r->client, place, left < IN_PLACE ? left : IN_PLACE);
+    f->unread = (struct slice){ place, n > 0 ? (size_t)n : 0 };
+    return n;
+}
+
 /* Each moves what it can without waiting. An upstream that takes no more may still have replied. */
 static bool move_request(struct relay *r)
 {
@@ -192,7 +222,7 @@ static bool move_request(struct relay *r)
             hand_over_request(r);
             return true;
         }
-        if (!f->unread.n && (n = receive(&r->client, f, FROM_CLIENT)) <= 0)
+        if (!f->unread.n && (n = receive_body(r)) <= 0)
             return n == LINK_AGAIN || cancel(r, "client_left");
         TRY(follow_request(r, &f->unread, &f->unsent));
     }
@@ -274,6 +304,9 @@ static bool move_reply(struct relay *r, bool is_readable)
         if (n) /* TLS may hold more than the socket shows. */
             is_readable = n == FROM_UPSTREAM || r->link.tls;
         TRY(follow_reply(r));
+        /* Before the last bytes leave, so that the client's next call is recorded after this. */
+        if (!wants_reply(r) && r->call.has_asked)
+            end_tap(r);
     }
 }
 
@@ -287,15 +320,21 @@ static bool pump(struct relay *r)
         TRY(move_request(r));
         if (fds[CLIENT].revents & ~(POLLIN | POLLOUT))
             return cancel(r, "client_left");
+        if (r->call.nudge_at_us && monotonic_us() >= r->call.nudge_at_us) {
+            recorder_nudge(r->recorder);
+            r->call.nudge_at_us = 0;
+        }
         bool reads_client = wants_request(r) && !r->up.unsent.n;
         int upstream =
             (r->down.unsent.n ? 0 : POLLIN) |
             (r->up.unsent.n || (r->link.read_needs_room && !r->down.unsent.n) ? POLLOUT : 0);
         if (wait_on(r, POLLRDHUP | (reads_client ? POLLIN : 0) | (r->down.unsent.n ? POLLOUT : 0),
-                    upstream, patience, fds))
+                    upstream, r->call.nudge_at_us ? QUICK_REPLY_MS : patience * 1000, fds))
             continue;
         if (fds[STOP].revents)
             return cancel(r, "proxy_stopped");
+        if (r->call.nudge_at_us)
+            continue;
         if (r->down.unsent.n || (reads_client && !r->call.passage.expects_continue))
             return cancel(r, "client_silent");
         return upstream_failed(r, "timeout", "was silent for longer than proxy_timeout_seconds");
@@ -308,7 +347,7 @@ static bool send_all(struct relay *r, struct slice bytes)
     ssize_t n;
     r->down.unsent = bytes;
     while ((n = send_on(&r->client, &r->down)) == LINK_AGAIN)
-        TRY(wait_on(r, POLLOUT, 0, DRAIN_SECONDS, fds));
+        TRY(wait_on(r, POLLOUT, 0, DRAIN_MS, fds));
     return !n;
 }
 
@@ -317,11 +356,11 @@ static void drain(struct relay *r, bool to_the_close)
 {
     struct pollfd fds[WATCHED];
     struct flow *f = &r->up;
-    for (int64_t until = monotonic_us() + DRAIN_SECONDS * 1000000LL;
+    for (int64_t until = monotonic_us() + DRAIN_MS * 1000LL;
          (to_the_close || !f->wire.is_done) && monotonic_us() < until;) {
         ssize_t n = f->unread.n && !to_the_close ? 1 : receive(&r->client, f, FROM_CLIENT);
         if (n == LINK_AGAIN
-                ? !wait_on(r, POLLIN, 0, DRAIN_SECONDS, fds)
+                ? !wait_on(r, POLLIN, 0, DRAIN_MS, fds)
                 : n <= 0 || (!to_the_close && !wire_feed(&f->wire, &f->unread, &f->unsent)))
             return;
     }
@@ -347,21 +386,9 @@ static void tell_failure(struct relay *r)
         (void)!send_all(r, slice_of("HTTP/1.1 100 Continue\r\n\r\n"));
     if (c->tap && c->status != HTTP_STATUS_BAD_REQUEST)
         drain(r, false);
+    end_tap(r);
     head_add_failure(c->passage.endpoint.protocol, c->status, c->e.text, &reply);
     (void)!send_all(r, buf_slice(&reply));
-}
-
-static void end_tap(struct relay *r)
-{
-    struct call_state *c = &r->call;
-    if (!c->tap)
-        return;
-    hand_over_request(r);
-    c->tap->failure = c->failure;
-    c->tap->was_cancelled = c->was_cancelled;
-    c->tap->total_us = monotonic_us() - c->started_us;
-    recorder_take(r->recorder, c->tap, HALF_REPLY);
-    r->down.wire.copy = NULL;
 }
 
 /* Says whether the connection can take another. */
@@ -386,6 +413,8 @@ static bool relay_one(struct relay *r)
     else if (!r->up.wire.is_done && !c->passage.expects_continue)
         drain(r, false);
     end_tap(r);
+    if (c->has_asked)
+        recorder_nudge(r->recorder);
     if (!is_reusable && (passed || (c->status && !c->has_replied))) {
         shutdown(r->client.fd, SHUT_WR); /* Closing with bytes unread could take the reply back. */
         drain(r, true);

@@ -34,7 +34,7 @@ static uint64_t mark_of(struct hash key, struct slice id)
     return mark;
 }
 
-static void analyse_request(struct tap *t, const struct proxy_settings *settings, int64_t window)
+static void analyse_request(struct tap *t, const struct analysis *how)
 {
     SCOPED(prompt_free) struct prompt prompt = { 0 };
     struct copy *copy = &t->halves[HALF_REQUEST].copy;
@@ -46,8 +46,10 @@ static void analyse_request(struct tap *t, const struct proxy_settings *settings
     }
     context->provider = t->provider;
     if (!context->window && !copy->unread)
-        context->window = window ? window : window_of(settings->context_windows, context->model);
-    (void)!profile_make(&t->profile, t->keyed.key, context, &(struct err){ 0 }); /* It fits. */
+        context->window =
+            how->window ? how->window : window_of(how->context_windows, context->model);
+    (void)!profile_make(&t->profile, t->keyed.key, how->memo, context,
+                        &(struct err){ 0 }); /* It fits. */
     put_text(t->profile.record, "protocol", protocols[t->endpoint.protocol].name);
     put_text(t->profile.record, "recording", t->keyed.recording.text);
     put_int(t->profile.record, "started_ms", t->started_ms);
@@ -68,21 +70,20 @@ static void analyse_request(struct tap *t, const struct proxy_settings *settings
             t->visible_tokens += block_estimate(&context->blocks[i]);
 }
 
-void tap_analyse(struct half *half, const struct proxy_settings *settings, int64_t window,
-                 bool keeps_content)
+void tap_analyse(struct half *half, const struct analysis *how)
 {
     struct tap *t = half->tap;
     copy_decode(&half->copy);
-    if (keeps_content || half->kind == HALF_REPLY)
+    if (how->keeps_content || half->kind == HALF_REPLY)
         half->hash = hex_of(hash_content(t->keyed.key, buf_slice(&half->copy.bytes), NULL));
     if (half->kind == HALF_REQUEST) {
-        analyse_request(t, settings, window);
+        analyse_request(t, how);
     } else {
         t->answer = answer_read(t->endpoint.protocol, buf_slice(&half->copy.bytes));
         t->reply_id = mark_of(t->keyed.key, slice_of(t->answer.id.text));
         t->answer.id = (struct label){ 0 };
     }
-    if (!keeps_content)
+    if (!how->keeps_content)
         copy_free(&half->copy);
 }
 

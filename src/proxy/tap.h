@@ -50,11 +50,17 @@ struct tap {
     struct asked asked; /* without a seq if the snapshot was lost */
 };
 
+/* What is the same for every call. */
+struct analysis {
+    yyjson_val *context_windows;
+    int64_t window; /* of every model; 0 to go by its name */
+    bool keeps_content;
+    struct memo *memo;
+};
+
 struct tap *tap_new(struct endpoint endpoint, const char *provider);
-/* Afterwards the half holds no content, unless `keeps_content`. `window` is 0 unless the user gave
- * one for every model. */
-void tap_analyse(struct half *half, const struct proxy_settings *settings, int64_t window,
-                 bool keeps_content);
+/* Afterwards the half holds no content, unless `keeps_content`. */
+void tap_analyse(struct half *half, const struct analysis *analysis);
 /* Sets what the observation says of the proxy's part. */
 struct outcome tap_outcome(const struct tap *tap, struct node record);
 void tap_free(struct tap *tap);
