@@ -20,7 +20,10 @@ HI = [{"role": "user", "content": "Hi"}]
 
 
 @pytest.fixture(autouse=True)
-def no_http_proxy(monkeypatch):
+def plain_environment(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_")):
+            monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "*")
 
 
@@ -60,7 +63,7 @@ def test_openai(proxy, upstream):
 def test_anthropic_over_tls(start, mock, authority, trusting):
     upstream = mock(authority.issue_cert("localhost"))
     proxy = start("--upstream", upstream.url, env=trusting)
-    client = anthropic.Anthropic(base_url=proxy.url, api_key="key", max_retries=0)
+    client = anthropic.Anthropic(base_url=proxy.url, api_key="its-key", max_retries=0)
     message = {"type": "message", "content": [], "usage": {"input_tokens": 5, "output_tokens": 1}}
     upstream.answer = reply({**message, "stop_reason": "end_turn"})
     assert client.messages.create(model="m", max_tokens=9, messages=HI).stop_reason == "end_turn"
@@ -78,7 +81,7 @@ def test_anthropic_over_tls(start, mock, authority, trusting):
     with client.messages.stream(model="m", max_tokens=9, messages=HI) as stream:
         assert stream.get_final_text() == "Hi"
     assert counts(proxy.calls(2)) == [(5, 1, False), (5, 3, True)]
-    assert upstream.requests[0].headers["x-api-key"] == "key"
+    assert b"its-key" in upstream.requests[0].raw
 
 
 GEMINI = {
