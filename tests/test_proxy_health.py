@@ -136,12 +136,18 @@ def test_a_cache_that_should_have_hit_is_told_once(proxy, upstream):
 
 
 def test_input_that_ollama_dropped_is_truncation(proxy, upstream):
-    texts = [prose(n, 500) for n in range(7)]
-    for count, counted in ((3, 2200), (5, 3700), (7, 3700)):
+    texts = [prose(n, 500) for n in range(9)]
+    for body, counted in [
+        (ask(*texts[:3]), 2200),
+        (ask(*texts[:5]), 3700),
+        (ask(*texts[:7]), 3700),
+        (ask(*texts), 3900),
+        (ask(prose("long", 6000)), 3900),
+        (ask("full", options={"num_ctx": 512}), 512),
+    ]:
         upstream.answer = reply({"done": True, "prompt_eval_count": counted})
-        proxy.send(ask(*texts[:count]), "/api/chat")
-    proxy.send(ask(prose("long", 6000)), "/api/chat")
-    assert [named(call) for call in proxy.calls(4)] == [[], [], *[["input_dropped"]] * 2]
+        proxy.send(body, "/api/chat")
+    assert [named(call) for call in proxy.calls(6)] == [[], [], *[["input_dropped"]] * 4]
 
 
 def reference_repetition(texts):

@@ -11,6 +11,7 @@ struct conversation {
     struct trace trace;
     size_t message_blocks;
     int64_t counted_tokens, estimated_tokens; /* of the last call that was answered */
+    bool has_overflowed;                      /* the server dropped some of that one */
     int open;                                 /* calls without an observation */
     struct lead *lead;                        /* NULL once it is forgotten */
 };

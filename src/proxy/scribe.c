@@ -49,21 +49,24 @@ static bool add_snapshot(struct scribe *s, struct batch *batch, struct half *h, 
     return true;
 }
 
-/* Ollama drops what does not fit its window, and says nothing. Its count is then far below the
- * request's size, or stands still while the history grows. */
+/* Ollama drops what does not fit its window, and says nothing. Its count then fills the window, is
+ * far below the request's size, or stands still while the history grows. */
 static bool dropped_input(const struct tap *t)
 {
-    enum { LEAST_TOKENS = 1024, LEAST_GROWTH = 128 };
+    enum { LEAST_TOKENS = 256, LEAST_GROWTH = 64 };
     struct conversation *c = t->conversation;
     int64_t counted = t->answer.input_tokens, estimated = t->visible_tokens;
     TRY(counted > 0 &&
         (protocol_is_ollama(t->endpoint.protocol) || !strcmp(t->provider, "ollama")));
+    bool has_grown = t->asked.shared_tokens >= c->estimated_tokens;
     bool stood_still = counted >= LEAST_TOKENS && counted <= c->counted_tokens &&
-                       t->asked.shared_tokens >= c->estimated_tokens &&
                        estimated >= c->estimated_tokens + LEAST_GROWTH;
     c->counted_tokens = counted;
     c->estimated_tokens = estimated;
-    return stood_still || (estimated >= LEAST_TOKENS && 2 * counted < estimated);
+    c->has_overflowed = (has_grown && (stood_still || c->has_overflowed)) ||
+                        counted == t->asked.window ||
+                        (estimated >= 4 * LEAST_TOKENS && 2 * counted < estimated);
+    return c->has_overflowed;
 }
 
 static bool add_observation(struct batch *batch, const struct tap *t, struct err *e)
