@@ -683,6 +683,57 @@ paths:
                   tacet: *privacy
         default: *openai_error
 
+  /api/agent/tasks:
+    get:
+      summary: The agent's tasks, newest first
+      responses:
+        "200":
+          description: Those that were cleaned up are listed too.
+          content:
+            application/json:
+              schema:
+                required: [tasks]
+                properties:
+                  tasks:
+                    type: array
+                    items:
+                      required: [task_id, started_at, model_id, kind, outcome, lifecycle]
+                      properties: {task_id: *uuid, started_at: *time, lifecycle: *lifecycle}
+        default: *error
+  /api/agent/tasks/{id}:
+    parameters: *id
+    get:
+      summary: A task's events, with what its model saw
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                required: [task_id, task, workspace, model, kind, outcome, events]
+                properties:
+                  events:
+                    type: array
+                    items:
+                      required: [event, time, seq, turn, text]
+                      properties: {decision: {enum: [allow, ask, deny]}, ok: *flag, text: *text}
+        default: *error
+  /api/agent/tasks/{id}/diff:
+    parameters: *id
+    get:
+      summary: What a task has changed
+      responses:
+        "200":
+          description: A unified diff.
+          content:
+            application/json:
+              schema:
+                required: [patch, files, warnings]
+                properties: {patch: *text, files: *texts, warnings: *texts}
+        default: *error
+  /api/agent/tasks/{id}/retention: *retention
+  /api/agent/tasks/{id}/cleanup: *cleanup
+
   /:
     get:
       summary: The browser UI
@@ -840,7 +891,7 @@ components:
     Outcome:
       $ref: "#/components/schemas/Retention"
       required: [message, lifecycle_state]
-      oneOf: [{required: [session_id]}, {required: [corpus_id]}]
+      oneOf: [{required: [session_id]}, {required: [corpus_id]}, {required: [task_id]}]
       properties:
         session_id: *uuid
         corpus_id: *uuid

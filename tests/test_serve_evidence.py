@@ -228,3 +228,22 @@ def test_a_checkpoint_from_elsewhere_exposes_a_rollback(server, tmp_path):
     assert "the checkpoint" in verify(checkpoint="").error(400)
     shutil.copytree(tmp_path / "earlier", folder, dirs_exist_ok=True)
     assert verify(key=key).json()["valid"] and not verify(checkpoint=checkpoint).json()["valid"]
+
+
+def test_a_task_is_read_until_it_is_cleaned_up(server, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    actions = [
+        {"type": "write_file", "path": "a.txt", "content": "New\n"},
+        {"type": "complete", "summary": "Written"},
+    ]
+    (tmp_path / "script").write_text("\n".join(map(json.dumps, actions)))
+    server.tacet.ok(
+        *("agent", "run", "--workspace", project, "--task", "Write it"),
+        *("--model", f"script:{tmp_path}/script", "--output", tmp_path / "patch"),
+    )
+    (row,) = server.get("/api/agent/tasks").json()["tasks"]
+    path = f"/api/agent/tasks/{row['task_id']}"
+    assert server.get(path).json()["task"] == "Write it"
+    assert server.get(f"{path}/diff").json()["patch"] == (tmp_path / "patch").read_text()
+    assert server.post(f"{path}/cleanup").json()["lifecycle_state"] == "cleanup_succeeded"
+    assert server.get(path).error(410) and server.get(f"{path}/diff").error(410)

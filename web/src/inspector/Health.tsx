@@ -34,7 +34,7 @@ export function Health({ call: { health, bands } }: { call: Call }) {
         <Badge tone={cut === null ? "plain" : cut ? "warn" : "good"}>
           {cut === null ? "unknown" : cut ? "warning" : "healthy"}
         </Badge>
-        <small>The reply was cut, or old turns were dropped.</small>
+        <small>Whether the reply was cut, or input was dropped.</small>
       </li>
     </ul>
   );
