@@ -97,6 +97,13 @@ def test_an_unsound_registry_is_reported_and_left_alone(tacet, toy, text, cause)
     assert path.read_text() == text
 
 
+def test_the_list_warns_of_a_default_that_is_not_there(tacet, toy):
+    tacet.ok("model", "add", toy)
+    assert not tacet.ok("model", "list").stderr
+    tacet.configure('default_model = "gone"')
+    assert "default_model in" in tacet.ok("model", "list").stderr
+
+
 def test_a_registry_saved_by_an_editor_still_reads(tacet, toy):
     tacet.ok("model", "add", toy)
     path = tacet.home / "models/registry.json"

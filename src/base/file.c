@@ -21,9 +21,14 @@ void fd_close(int *fd)
     errno = code;
 }
 
+bool fd_wait(int fd, int ms)
+{
+    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, ms)) > 0;
+}
+
 bool fd_is_readable(int fd)
 {
-    return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
+    return fd_wait(fd, 0);
 }
 
 bool fd_write(int fd, struct slice s, const char *what, struct err *e)

@@ -5,7 +5,8 @@
 
 /* Closes `*fd` unless it is negative, and sets it to -1. Suits SCOPED. */
 void fd_close(int *fd);
-/* Now, without waiting. A negative one never is. */
+/* Whether it is readable within `ms`, or now. A negative one never is. */
+bool fd_wait(int fd, int ms);
 bool fd_is_readable(int fd);
 /* `what` names the descriptor in errors. */
 MUST bool fd_write(int fd, struct slice s, const char *what, struct err *e);

@@ -40,6 +40,9 @@ static bool list(struct app *app, struct err *e)
     buf_add_text(&rows, "ID\tKIND\tSIZE\tCONTEXT\tSTATUS\n");
     yyjson_arr_foreach (yyjson_obj_get(yyjson_doc_get_root(doc), "models"), i, n, model)
         add_row(&rows, model);
+    SCOPED(model_free) struct model usual = { 0 };
+    if (n && !model_find(&app->config, NULL, &usual, e))
+        tell(TONE_WARNING, "tacet: %s", e->text);
     if (!n)
         tell(TONE_PLAIN, "No models yet. For a small one, run: tacet model pull %s", starter_model);
     return !n || out_table(&rows, e);

@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-enum { TOP_K = 40, PENALIZED_TOKENS = 4096, SHORTEST_MATCH = 3 };
+enum { TOP_K = 40, PENALIZED_TOKENS = 4096, SHORTEST_MATCH = 3, NEARBY = 8, MOST_TRUST = 7 };
 static const float min_p = 0.05F;
 
 void generator_close(struct generator *g)
@@ -78,6 +78,7 @@ size_t generator_rewind(struct generator *g, const struct tokens *prompt)
            *tokens_at(&g->cached, same) == *tokens_at(prompt, same))
         same++;
     keep_only(g, same);
+    g->trust = 0;
     return tokens_count(&g->cached);
 }
 
@@ -128,22 +129,28 @@ llama_token generator_sample(struct generator *g)
 }
 
 /* Prompt lookup: finds the longest earlier passage that ends as the text does now, with `last`, and
- * guesses that what followed it follows again. A longer match earns more guesses. */
-static size_t guess(const struct tokens *text, llama_token last, size_t most, llama_token *out)
+ * guesses that what followed it follows again. A longer match earns more guesses. A model that has
+ * been copying usually goes on where it left off after a small change, so a match there counts as
+ * longer. */
+static size_t guess(struct generator *g, llama_token last, size_t most)
 {
-    const llama_token *t = tokens_at(text, 0);
-    size_t n = tokens_count(text), best = 0, best_end = 0;
-    for (size_t end = n; end-- > 0 && best <= MOST_GUESSES;) {
+    const llama_token *t = tokens_at(&g->cached, 0);
+    size_t n = tokens_count(&g->cached), best = 0, best_end = 0;
+    for (size_t end = n; end-- > 0;) {
         size_t length = t[end] == last;
         while (length && length <= end && length <= MOST_GUESSES &&
                t[end - length] == t[n - length])
             length++;
-        if (length > best)
+        if (length && end >= g->copied_to && end < g->copied_to + NEARBY)
+            length += g->trust;
+        if (length > best || (length == best && end >= g->copied_to && end < g->copied_to + NEARBY))
             best = length, best_end = end;
     }
+    most = most < MOST_GUESSES ? most : MOST_GUESSES;
     size_t count = best < SHORTEST_MATCH ? 0 : best - 1 < most ? best - 1 : most;
     for (size_t i = 0, from = best_end + 1; i < count; i++, from++)
-        out[i] = from < n ? t[from] : from == n ? last : out[from - n - 1];
+        g->guesses[i] = from < n ? t[from] : from == n ? last : g->guesses[from - n - 1];
+    g->guessed_from = best_end + 1;
     return count;
 }
 
@@ -155,12 +162,18 @@ enum step generator_accept(struct generator *g, llama_token token, size_t room)
         tokens_add(&g->cached, &token, 1);
         g->sampled++;
         g->guessed_right++;
+        if (g->sampled >= SHORTEST_MATCH) {
+            g->copied_to = g->guessed_from + g->sampled;
+            g->trust += g->trust < MOST_TRUST;
+        }
         return STEP_DONE;
     }
     size_t position = tokens_count(&g->cached);
-    if (g->sampled < g->guess_count)
+    if (g->sampled < g->guess_count) {
+        g->trust /= g->sampled ? 1 : 2;
         keep_only(g, position);
-    g->guess_count = g->prompt_lookup ? guess(&g->cached, token, room, g->guesses) : 0;
+    }
+    g->guess_count = g->prompt_lookup ? guess(g, token, room) : 0;
     g->guessed += (int64_t)g->guess_count;
     tokens_put_in_batch(&g->batch, token, position, 0, true);
     for (size_t i = 0; i < g->guess_count; i++)

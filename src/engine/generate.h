@@ -15,6 +15,9 @@ struct generator {
     /* The tokens of the last batch that were guesses, and how many of its logits are used up. */
     llama_token guesses[MOST_GUESSES];
     size_t guess_count, sampled;
+    size_t guessed_from,
+        copied_to; /* in `cached`: their source, and where the last run of right ones ended */
+    size_t trust;  /* grows while it copies */
     int64_t guessed, guessed_right; /* totals */
 };
 

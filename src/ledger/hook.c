@@ -2,22 +2,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/stamp.h"
 #include "os/spawn.h"
 
 enum { HOOK_SECONDS = 10 };
-
-static bool ends_in_time(pid_t pid)
-{
-    SCOPED(fd_close) int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    struct pollfd ended = { pidfd, POLLIN, 0 };
-    return pidfd < 0 || TEMP_FAILURE_RETRY(poll(&ended, 1, HOOK_SECONDS * 1000)) != 0;
-}
 
 bool hook_run(const char *command, const struct anchor *anchor, struct err *e)
 {
@@ -36,10 +27,8 @@ bool hook_run(const char *command, const struct anchor *anchor, struct err *e)
     fd_close(&ends[0]);
     fd_close(&ends[1]);
     TRY(started);
-    bool in_time = ends_in_time(pid);
-    if (!in_time)
-        kill(-pid, SIGKILL);
-    int status = spawn_reap(pid);
+    int status = -1;
+    bool in_time = spawn_reap_by(pid, monotonic_us() + HOOK_SECONDS * 1000000LL, &status);
     SCOPED(free_scoped)
     char *ending = in_time ? spawn_describe(status)
                            : text_format("was stopped after %d seconds", HOOK_SECONDS);

@@ -185,5 +185,5 @@ bool channel_receive_fd(struct channel *channel, int *fd, struct err *e)
 
 bool channel_is_ready(const struct channel *channel, int ms)
 {
-    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ channel->fd, POLLIN, 0 }, 1, ms)) > 0;
+    return fd_wait(channel->fd, ms);
 }

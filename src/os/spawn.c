@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -71,8 +70,7 @@ char *spawn_describe(int status)
 static bool readable_by(int fd, int64_t deadline)
 {
     for (int64_t left; (left = deadline - monotonic_us()) > 0;)
-        if (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1,
-                 left > 1000000 ? 1000 : (int)(left / 1000) + 1) > 0)
+        if (fd_wait(fd, left > 1000000 ? 1000 : (int)(left / 1000) + 1))
             return true;
     return false;
 }
@@ -89,6 +87,17 @@ static bool read_until(int fd, int64_t deadline, struct buf *out)
     return false;
 }
 
+bool spawn_reap_by(pid_t pid, int64_t deadline, int *status)
+{
+    SCOPED(fd_close) int ended = (int)syscall(SYS_pidfd_open, pid, 0);
+    bool in_time = ended >= 0 && readable_by(ended, deadline);
+    if (!in_time)
+        kill(-pid, SIGKILL);
+    if (in_time || readable_by(ended, monotonic_us() + DYING_US))
+        *status = spawn_reap(pid);
+    return in_time;
+}
+
 bool spawn_until(const char *const *argv, const char *const *environment, int64_t deadline,
                  struct buf *out, struct err *e)
 {
@@ -103,14 +112,9 @@ bool spawn_until(const char *const *argv, const char *const *environment, int64_
     bool started = spawn_start(&plan, &pid, e);
     fd_close(&ends[1]);
     TRY(started);
-    SCOPED(fd_close) int ended = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (ended < 0 || (out && !read_until(output, deadline, out)) || !readable_by(ended, deadline)) {
-        kill(-pid, SIGKILL);
-        if (readable_by(ended, monotonic_us() + DYING_US))
-            spawn_reap(pid);
+    int status;
+    if (!spawn_reap_by(pid, !out || read_until(output, deadline, out) ? deadline : 0, &status))
         return fail(e, "%s did not finish within its limits of time and output", argv[0]);
-    }
-    int status = spawn_reap(pid);
     SCOPED(free_scoped) char *ending = spawn_describe(status);
     return status == 0 || fail(e, "%s %s", argv[0], ending);
 }

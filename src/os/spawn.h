@@ -28,6 +28,9 @@ struct spawn {
 MUST bool spawn_start(const struct spawn *plan, pid_t *pid, struct err *e);
 /* Reaps the child, and returns its status as waitpid() gives it. */
 int spawn_reap(pid_t pid);
+/* The same, unless `deadline`, by monotonic_us(), comes first: then its group is killed, and this
+ * is false. */
+bool spawn_reap_by(pid_t pid, int64_t deadline, int *status);
 /* "exited with status 1", "was killed by SIGKILL". For the caller to free. */
 char *spawn_describe(int status);
 /* Runs a tool without input and appends its standard output to `out`, which may be NULL. Fails

@@ -12,16 +12,11 @@
 
 enum { DYING_MS = 1000, WIPE_MS = 120000 };
 
-static bool readable(int fd, int ms)
-{
-    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, ms)) > 0;
-}
-
 static void reap(struct worker *w, int grace_ms)
 {
     if (w->ended)
         return;
-    if (!readable(w->pidfd, grace_ms))
+    if (!fd_wait(w->pidfd, grace_ms))
         kill(w->pid, SIGKILL);
     w->status = spawn_reap(w->pid);
     w->ended = true;
@@ -32,7 +27,7 @@ static bool fail_with_ending(struct worker *w, struct err *e)
 {
     if (e->kind == FAILED_INTERRUPTED)
         return false;
-    if (!w->ended && !readable(w->pidfd, DYING_MS))
+    if (!w->ended && !fd_wait(w->pidfd, DYING_MS))
         return fail_within(e, "%s", w->program);
     reap(w, 0);
     SCOPED(free_scoped) char *ending = spawn_describe(w->status);
@@ -126,7 +121,7 @@ bool worker_call(struct worker *w, struct node request, int ms, yyjson_doc **rep
 
 bool worker_is_running(struct worker *w, struct err *e)
 {
-    if (!w->ended && !readable(w->pidfd, 0))
+    if (!w->ended && !fd_wait(w->pidfd, 0))
         return true;
     e->kind = FAILED_WORK;
     return fail_with_ending(w, e);
@@ -138,7 +133,7 @@ void worker_stop(struct worker *w, int grace_ms)
         return;
     channel_close(&w->channel);
     reap(w, grace_ms);
-    if (!readable(w->tether, WIPE_MS) ||
+    if (!fd_wait(w->tether, WIPE_MS) ||
         read(w->tether, &w->bytes_wiped, sizeof w->bytes_wiped) != sizeof w->bytes_wiped)
         w->bytes_wiped = 0;
 }
@@ -158,7 +153,7 @@ bool worker_dismiss_keepers(struct worker *w)
 {
     uint64_t bytes;
     shutdown(w->tether, SHUT_WR);
-    while (readable(w->tether, WIPE_MS) && read(w->tether, &bytes, sizeof bytes) > 0)
+    while (fd_wait(w->tether, WIPE_MS) && read(w->tether, &bytes, sizeof bytes) > 0)
         continue;
     return pread(w->guard.space.pagemap, &bytes, sizeof bytes, 0) == 0;
 }
