@@ -35,6 +35,15 @@ bool text_has_word(struct slice text, struct slice word)
     return false;
 }
 
+bool clues_ask_for_more(const struct task *t)
+{
+    static struct pattern making = {
+        .source =
+            "(?i)\\A(?:please |can you )?(?:add|create|implement|write|rename|extend|support)\\b"
+    };
+    return pattern_is_in(&making, buf_slice(&t->text));
+}
+
 /* Names, in any letter case, by their hashes. */
 struct terms {
     uint32_t hashes[SLOTS];

@@ -197,7 +197,8 @@ static bool check_edit(struct dialogue *d, struct buf *told, struct err *e)
     int order = standing_compare(&t->latest, &t->best);
     bool was_failing = t->first.failure.n;
     d->setbacks = order > 0 || t->latest.passed || !t->latest.is_known ? 0 : d->setbacks + 1;
-    if (!t->latest.is_known || order > 0 ||
+    bool is_first_draft = !order && !t->best.generation && clues_ask_for_more(t);
+    if (!t->latest.is_known || order > 0 || is_first_draft ||
         (!(d->is_small && was_failing) && (!order || !t->best.generation)))
         TRY(checks_keep(t, e));
     buf_printf(told, "\n%s", t->latest.passed ? "The checks pass." : buf_text(&t->latest.failure));

@@ -64,7 +64,7 @@ static bool check_first(struct task *t, struct err *e)
 static bool alternate(struct task *t, struct repair *r, struct err *e)
 {
     bool is_small = session_model_is_small(t->session);
-    for (bool talks = !is_small; !task_is_over(t); talks = true) {
+    for (bool talks = !is_small || clues_ask_for_more(t); !task_is_over(t); talks = true) {
         TRY(!talks || dialogue_hold(t, e));
         bool goes_on = t->first.failure.n;
         for (int i = 0; goes_on && i < (is_small ? SMALL_ROUNDS : LARGE_ROUNDS) &&
