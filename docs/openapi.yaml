@@ -698,7 +698,7 @@ paths:
                     type: array
                     items:
                       required: [task_id, started_at, model_id, kind, outcome, lifecycle]
-                      properties: {task_id: *uuid, started_at: *time, lifecycle: *lifecycle}
+                      properties: {task_id: *uuid, lifecycle: {$ref: "#/components/schemas/Lifecycle"}}
         default: *error
   /api/agent/tasks/{id}:
     parameters: *id
