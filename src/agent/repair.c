@@ -106,8 +106,6 @@ static bool attempt(struct task *t, struct repair *r, struct tries *tries, enum 
     put_text(action, "path", s->path);
     put_slice(action, "old", suspect_text(s, s->function.start));
     put_slice(action, "new", buf_slice(&text));
-    if (getenv("TRYDEBUG"))
-        dprintf(2, "TRY kind %d\n%s", kind, buf_text(&text));
     bool done = controller_do_new(t, action, BY_TRY, &result, e) && (!result.ok || check(t, r, e));
     if (done && result.ok && (standing_compare(&t->latest, &t->best) > 0 || has_moved_on(t, r, s)))
         done = checks_keep(t, e);
