@@ -91,6 +91,8 @@ REPLIES = [
     (CHAT, delta("a", "a whole sentence of content"), "other", None),
     (CHAT, delta("a") + event({"error": {"message": "no"}}), None, "in_reply"),
     (CHAT, delta("a"), None, "unfinished"),
+    (CHAT, delta("a") + b"data: [DONE]\n\n", None, None),
+    (GEMINI, event({"response": candidate("STOP")}), "STOP", None),
     (CHAT, b"<html>A captive portal</html>", None, "not_protocol"),
     (CHAT, delta("a", "stop") + event({"usage": {"prompt_tokens": 2**63}}), "stop", None),
     (
@@ -253,9 +255,21 @@ def test_layout_and_cache_marks_change_no_hash(proxy):
     marked = ask([{**text("Café"), "cache_control": {"type": "ephemeral"}}], [text("b")], "c")
     marked["messages"][1] |= {"refusal": None, "annotations": []}
     pretty = "\ufeff" + json.dumps(plain, indent=2, ensure_ascii=False).replace("\n", "\r\n")
-    for body in (plain, marked, pretty):
+    turns = zip(("user", "model", "user"), ("Café", "b", "c"), strict=True)
+    wrapped = {"request": {"contents": [{"role": r, "parts": [{"text": t}]} for r, t in turns]}}
+    for body in (plain, marked, pretty, wrapped):
         proxy.send(body)
-    assert len({call["content_hash"] for call in proxy.calls(3)}) == 1
+    assert len({call["content_hash"] for call in proxy.calls(4)}) == 1
+
+
+def test_a_remembered_hash_is_that_of_just_the_same_text(tacet, start, upstream):
+    proxy = start("--upstream", upstream.url, "--store-content")
+    texts = ["a" * 2000, "a" * 1000 + "b" + "a" * 999, "a" * 2001]
+    for _ in range(2):
+        proxy.send(ask(*texts))
+    assert len({call["content_hash"] for call in proxy.calls(2)}) == 1
+    assert len({block["hash"] for block in tacet.json("context", "show")["blocks"]}) == 3
+    assert "It matches" in tacet.ok("context", "replay").stderr  # which remembers nothing
 
 
 def test_context_that_the_provider_holds_is_marked(proxy, upstream):
@@ -296,7 +310,8 @@ def test_what_cannot_be_read_is_forwarded_and_said_to_be_unread(proxy, upstream)
         (b"", None, "not_json"),
         (b"[" * 100_000 + b"]" * 100_000, None, "not_json"),
         (b'{"messages":[' + b"[" * 100_000 + b"]" * 100_000 + b"]}", None, None),
-        (b'{"messages":[' + b"1," * 2**18 + b"1]}", None, "too_large"),
+        (b'{"messages":[' + b"1," * 100_000 + b"1]}", None, "too_large"),
+        (b'{"messages":[' + b"1," * 99_999 + b"1]}", None, None),
         (body.replace(b"Hi", b"\xff\\udc00\\\\ud800\\ud83d\\ude00"), None, None),
         (gzip.compress(body[:9]) + gzip.compress(body[9:]), "GZIP", None),
         (zlib.compress(body), "deflate", None),

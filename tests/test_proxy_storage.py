@@ -1,6 +1,7 @@
 """What the proxy keeps, and what it does not: memory, files, stored content and gaps."""
 
 import base64
+import contextlib
 import fcntl
 import gzip
 import json
@@ -18,7 +19,7 @@ from blake3 import blake3
 from harness import ROOT, Tacet, wait_for
 from ledgers import Ledger, chained
 from processes import writable_memory
-from proxying import CHAT, ask, calls, chunk, delta, encoded, reply, request, stream_start
+from proxying import CHAT, ask, calls, chunk, delta, encoded, head, reply, request, stream_start
 from serving import needs_root
 
 pytest_plugins = ["proxy_fixtures"]
@@ -298,3 +299,31 @@ def test_two_busy_proxies_share_a_ledger_and_lose_nothing(tacet, start, upstream
         tacet.home / "ledger/records.jsonl",
     ]
     subprocess.run(verifier, check=True, capture_output=True)
+
+
+def test_a_ledger_that_is_moved_aside_is_begun_anew(tacet, proxy, upstream):
+    upstream.answer = stream_start()
+    with proxy.connect() as client:
+        client.send(request(ask("a"))).expect(stream_start())
+        wait_for(
+            lambda: proxy.records("snapshot") and not tacet.json("log", "verify")["unsigned_tail"]
+        )
+        (tacet.home / "ledger").rename(tacet.home / "aside")
+    upstream.answer = reply()
+    proxy.send(ask("a", "b", "c"))
+    proxy.stop()
+    assert [call["session_binding"] for call in calls(tacet)] == ["history"]
+    assert [gap["observations_lost"] for gap in proxy.records("gap")] == [1]
+    assert tacet.json("log", "verify", "--strict")["valid"]
+
+
+@pytest.mark.unsanitized
+def test_copies_in_memory_have_a_limit(proxy, upstream):
+    upstream.on_head = lambda connection: not upstream.requests.append(None)
+    large = head(f"POST {CHAT} HTTP/1.1", {"Host": "localhost", "Content-Length": 64 << 20})
+    with contextlib.ExitStack() as stack:
+        for count in range(1, 16):
+            stack.enter_context(proxy.connect()).send(large)
+            wait_for(lambda count=count: len(upstream.requests) == count)
+        assert proxy.send(bytes(64 << 20)).status == 200
+        assert proxy.calls(1)[0]["unread"] == "overloaded"

@@ -173,11 +173,13 @@ struct answer answer_read(enum protocol protocol, struct slice body)
                          UNKNOWN } };
     struct answer *a = &v.reading.answer;
     lenient_each(body, read_event, &v);
+    const struct slice done = slice_of("[DONE]"), all = slice_trim(body);
+    a->is_finished |= all.n >= done.n && slice_equal(slice_from(all, all.n - done.n), done);
     if (protocol == PROTOCOL_ANTHROPIC)
         a->input_tokens = sum(a->input_tokens, sum(a->cached_tokens, v.reading.cache_written));
     a->output_tokens = sum(a->output_tokens, v.reading.thoughts);
     /* Some providers count reasoning in the total alone. */
-    if (a->input_tokens >= 0 && v.reading.total - a->input_tokens > a->output_tokens)
+    if (a->input_tokens >= 0 && v.reading.total > a->input_tokens)
         a->output_tokens = v.reading.total - a->input_tokens;
     for (size_t i = 0; i < COUNT(v.dialect->cut_when) && v.dialect->cut_when[i]; i++)
         a->was_cut |= !strcmp(a->finish_reason.text, v.dialect->cut_when[i]);

@@ -6,6 +6,8 @@
 #include "ledger/canonical.h"
 #include "proxy/lenient.h"
 
+/* So many new blocks still fit in one line of the ledger. */
+enum { MOST_PROMPT_BLOCKS = 100000 };
 enum { MEDIA_TOKENS = 1000, COUNTED_HEAD = 64 };
 
 #define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -73,6 +75,8 @@ static void add_members(struct buf *out, struct source from)
 static struct block *add(struct prompt *p, const char *role, const char *kind, struct source outer,
                          struct source inner, yyjson_val *body)
 {
+    if (BUF_COUNT(&p->blocks, struct block) > MOST_PROMPT_BLOCKS) /* It is refused in the end. */
+        return BUF_ITEMS(&p->blocks, struct block);
     struct block block = { role, kind, text_of(body), .continues = p->continues };
     struct buf text = { 0 };
     add_members(&text, outer);
@@ -93,8 +97,6 @@ static struct block *add(struct prompt *p, const char *role, const char *kind, s
         block.tokens =
             block_estimate(&(struct block){ .text.n = block.arguments.n + COUNTED_HEAD });
     p->continues = true;
-    if (BUF_COUNT(&p->blocks, struct block) > MOST_BLOCKS) /* It is refused in the end. */
-        p->blocks.n -= sizeof block;
     BUF_PUSH(&p->blocks, block);
     return (struct block *)(p->blocks.p + p->blocks.n) - 1;
 }
@@ -309,8 +311,8 @@ bool prompt_read(struct prompt *p, const struct endpoint *endpoint, struct slice
     yyjson_val *root = yyjson_doc_get_root(p->doc), *stream = yyjson_obj_get(root, "stream");
     yyjson_val *conversation = yyjson_obj_get(root, "conversation");
     int64_t window = json_int(yyjson_obj_get(root, "options"), "num_ctx");
-    p->model =
-        *endpoint->model.text ? endpoint->model : label_of(json_slice(root, "model"), "unknown");
+    p->model = label_of(json_slice(root, "model"),
+                        *endpoint->model.text ? endpoint->model.text : "unknown");
     p->streams =
         endpoint->streams ||
         (yyjson_is_bool(stream) ? yyjson_get_bool(stream) : protocol_is_ollama(endpoint->protocol));
@@ -318,6 +320,8 @@ bool prompt_read(struct prompt *p, const struct endpoint *endpoint, struct slice
     p->conversation =
         yyjson_is_obj(conversation) ? json_slice(conversation, "id") : text_of(conversation);
     p->previous_reply = json_slice(root, "previous_response_id");
+    if (yyjson_ptr_get(root, "/request/contents")) /* as Gemini's own CLI wraps it */
+        root = yyjson_obj_get(root, "request");
     add_blocks(p, root);
     p->context = (struct context){ .model = p->model.text,
                                    .window = window > 0 && window <= MOST_WINDOW ? window : 0,
@@ -325,7 +329,7 @@ bool prompt_read(struct prompt *p, const struct endpoint *endpoint, struct slice
                                    .count = BUF_COUNT(&p->blocks, struct block),
                                    .outside = outside_of(root) };
     context_estimate(&p->context);
-    return p->context.count <= MOST_BLOCKS;
+    return p->context.count <= MOST_PROMPT_BLOCKS;
 }
 
 void prompt_free(struct prompt *p)

@@ -15,6 +15,6 @@ struct prompt {
     bool continues;
 };
 
-/* False if the body is not a JSON object, or has more blocks than a skeleton may. */
+/* False if the body is not a JSON object, or has more than 100,000 blocks. */
 MUST bool prompt_read(struct prompt *out, const struct endpoint *endpoint, struct slice body);
 void prompt_free(struct prompt *prompt);

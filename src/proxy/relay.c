@@ -33,7 +33,7 @@ struct relay {
         struct passage passage;
         struct tap *tap;
         int64_t started_us;
-        int64_t nudge_at_us; /* 0 unless the recorder is yet to be told of the request */
+        int64_t nudge_at_us; /* 0 unless the recorder is yet to be told of a half */
         bool has_asked, has_replied, is_deaf; /* the last: the upstream takes no more */
         const char *failure;                  /* in the ledger's words */
         bool was_cancelled;
@@ -150,6 +150,7 @@ static void end_tap(struct relay *r)
     recorder_take(r->recorder, c->tap, HALF_REPLY);
     r->down.wire.copy = NULL;
     c->tap = NULL;
+    c->nudge_at_us = monotonic_us() + QUICK_REPLY_MS * 1000LL;
 }
 
 static bool connect_upstream(struct relay *r)

@@ -1,5 +1,7 @@
 #include "proxy/scribe.h"
 
+#include <sys/stat.h>
+
 #include "context/health.h"
 
 static const char *const gap_reasons[] = { "ledger_unwritable", "ledger_stalled", "upgrade" };
@@ -45,6 +47,7 @@ static bool add_snapshot(struct scribe *s, struct batch *batch, struct half *h, 
         put_text(t->profile.record, "request_hash", h->hash.text);
     TRY(batch_add(batch, "snapshot", t->profile.record, e));
     t->asked.seq = batch->last.seq;
+    t->ledger = s->ledgers;
     conversations_advance(&s->conversations, t);
     return true;
 }
@@ -65,7 +68,7 @@ static bool dropped_input(const struct tap *t)
     c->estimated_tokens = estimated;
     c->has_overflowed = (has_grown && (stood_still || c->has_overflowed)) ||
                         counted == t->asked.window ||
-                        (estimated >= 4 * LEAST_TOKENS && 2 * counted < estimated);
+                        (estimated >= 4LL * LEAST_TOKENS && 2 * counted < estimated);
     return c->has_overflowed;
 }
 
@@ -93,20 +96,37 @@ static bool add_gaps(const struct scribe *s, struct batch *batch, struct err *e)
     return true;
 }
 
+/* If the ledger was moved aside, nothing in the new one may point into the old. */
+static void notice_new_ledger(struct scribe *s, const struct batch *batch)
+{
+    struct stat status = { 0 };
+    fstat(batch->records.fd, &status);
+    if (status.st_ino != s->file || batch->before < s->last_seq) {
+        conversations_unlink(&s->conversations);
+        s->ledgers++;
+    }
+    s->file = status.st_ino;
+    s->last_seq = batch->before;
+}
+
 /* A half that is left out has `is_written` false. */
 static bool commit(struct scribe *s, struct halves *group, bool is_stored, struct err *e)
 {
     SCOPED(batch_free) struct batch batch = { 0 };
     TRY(batch_begin(&batch, s->vault->ledger, e) && add_gaps(s, &batch, e));
+    notice_new_ledger(s, &batch);
     for (struct half *h = STAILQ_FIRST(group); h; h = STAILQ_NEXT(h, link)) {
         if (h->kind == HALF_REQUEST) {
             h->is_written = add_snapshot(s, &batch, h, is_stored, e);
             continue;
         }
-        h->is_written = h->tap->asked.seq && add_observation(&batch, h->tap, e);
+        h->is_written =
+            h->tap->asked.seq && h->tap->ledger == s->ledgers && add_observation(&batch, h->tap, e);
         conversations_leave(h->tap);
     }
-    return batch_commit(&batch, e);
+    TRY(batch_commit(&batch, e));
+    s->last_seq = batch.last.seq;
+    return true;
 }
 
 void scribe_write(struct scribe *s, struct halves *group)

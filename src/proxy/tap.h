@@ -47,6 +47,7 @@ struct tap {
 
     /* The recorder's. */
     struct conversation *conversation;
+    int64_t ledger;     /* which of the scribe's has the snapshot */
     struct asked asked; /* without a seq if the snapshot was lost */
 };
 
