@@ -8,6 +8,7 @@ import json
 import random
 import resource
 import secrets
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -327,3 +328,12 @@ def test_copies_in_memory_have_a_limit(proxy, upstream):
             wait_for(lambda count=count: len(upstream.requests) == count)
         assert proxy.send(bytes(64 << 20)).status == 200
         assert proxy.calls(1)[0]["unread"] == "overloaded"
+
+
+def test_a_recording_of_format_1_still_replays(tacet):
+    """It also shows that each protocol's blocks are still read as they were hashed."""
+    shutil.copytree(ROOT / "tests/fixtures/recording-1", tacet.home)
+    found = calls(tacet)
+    assert len({call["protocol"] for call in found}) == 5
+    for call in found:
+        assert "A file" in tacet.ok("context", "replay", call["snapshot_id"]).stdout

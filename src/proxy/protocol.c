@@ -60,7 +60,7 @@ struct endpoint endpoint_of(struct slice path)
             found.model = label_of(slice_from(path, (size_t)(slash + 1 - path.p)), "");
         return found;
     }
-    return (struct endpoint){ PROTOCOL_NONE };
+    return (struct endpoint){ 0 };
 }
 
 bool protocol_is_ollama(enum protocol protocol)

@@ -100,7 +100,9 @@ static bool start_recording(struct proxy *p, struct err *e)
     p->recorder = (struct recorder){ { p->vault, p->plan, .warn = p->warn },
                                      .analysis = { p->config->proxy.context_windows, p->window,
                                                    .keeps_content = p->plan.stores_content } };
-    return p->is_recording = recorder_start(&p->recorder, e);
+    TRY(recorder_start(&p->recorder, e));
+    p->is_recording = true;
+    return true;
 }
 
 static void release(struct port *port)

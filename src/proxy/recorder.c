@@ -6,7 +6,7 @@
 #include "os/machine.h"
 #include "proxy/thread.h"
 
-enum { QUEUE_HALVES = 512, QUEUE_BYTES = 1 << 20, WORTH_WAKING_BYTES = 256 << 10 };
+enum { QUEUE_HALVES = 384, QUEUE_BYTES = 1 << 20, WORTH_WAKING_BYTES = 256 << 10 };
 enum { NAP_US = 500, PROMISE_US = 10000, GROUP_US = 10000, TICK_US = 1000000, STALL_US = 5000000 };
 
 static struct recorder *lock(struct recorder *r)

@@ -8,7 +8,7 @@
 #include "proxy/head.h"
 #include "proxy/link.h"
 
-enum { FROM_CLIENT = 64 << 10, FROM_UPSTREAM = 16 << 10, WITH_THE_HEAD = 8 << 10 };
+enum { BUFFER = 16 << 10, WITH_THE_HEAD = 8 << 10 };
 enum { HEAD_MS = 30000, IDLE_MS = 600000, DRAIN_MS = 5000, CONNECT_SECONDS = 30 };
 enum { IN_PLACE = 256 << 10, QUICK_REPLY_MS = 5 };
 
@@ -56,11 +56,11 @@ static bool upstream_failed(struct relay *r, const char *why, const char *what_i
     return what_it_did && fail(&r->call.e, "%s %s", r->linked_to->url.authority, what_it_did);
 }
 
-static ssize_t receive(struct link *from, struct flow *f, size_t size)
+static ssize_t receive(struct link *from, struct flow *f)
 {
     if (!f->buffer.p)
-        buf_room(&f->buffer, size);
-    ssize_t n = link_read(from, f->buffer.p, size);
+        buf_room(&f->buffer, BUFFER);
+    ssize_t n = link_read(from, f->buffer.p, BUFFER);
     f->unread = (struct slice){ f->buffer.p, n > 0 ? (size_t)n : 0 };
     f->buffer.n = f->unread.n > f->buffer.n ? f->unread.n : f->buffer.n;
     return n;
@@ -106,9 +106,9 @@ static bool read_head(struct relay *r)
         if (f->wire.has_head)
             break;
         TRY(wait_on(r, POLLIN, POLLIN, f->wire.head.n || !r->linked_to ? HEAD_MS : IDLE_MS, fds));
-        if (fds[UPSTREAM].revents && receive(&r->link, &r->down, FROM_UPSTREAM) != LINK_AGAIN)
+        if (fds[UPSTREAM].revents && receive(&r->link, &r->down) != LINK_AGAIN)
             link_close(&r->link);
-        ssize_t n = fds[CLIENT].revents ? receive(&r->client, f, FROM_CLIENT) : LINK_AGAIN;
+        ssize_t n = fds[CLIENT].revents ? receive(&r->client, f) : LINK_AGAIN;
         TRY(n > 0 || n == LINK_AGAIN);
     }
     return true;
@@ -202,7 +202,7 @@ static ssize_t receive_body(struct relay *r)
     struct flow *f = &r->up;
     struct copy *copy = f->wire.copy;
     if (!copy || copy->unread || f->wire.length <= copy->bytes.n)
-        return receive(&r->client, f, FROM_CLIENT);
+        return receive(&r->client, f);
     size_t left = f->wire.length - copy->bytes.n;
     uint8_t *place = buf_room(&copy->bytes, left);
     ssize_t n = link_read(&r->client, place, left < IN_PLACE ? left : IN_PLACE);
@@ -293,7 +293,7 @@ static bool move_reply(struct relay *r, bool is_readable)
             return n == LINK_AGAIN || cancel(r, "client_left");
         if (!wants_reply(r) || (!f->unread.n && !is_readable))
             return true;
-        if (!f->unread.n && (n = receive(&r->link, f, FROM_UPSTREAM)) <= 0) {
+        if (!f->unread.n && (n = receive(&r->link, f)) <= 0) {
             if (n == LINK_AGAIN)
                 return true;
             if (n || !r->call.has_replied || !f->wire.ends_at_close)
@@ -303,7 +303,7 @@ static bool move_reply(struct relay *r, bool is_readable)
             return true;
         }
         if (n) /* TLS may hold more than the socket shows. */
-            is_readable = n == FROM_UPSTREAM || r->link.tls;
+            is_readable = n == BUFFER || r->link.tls;
         TRY(follow_reply(r));
         /* Before the last bytes leave, so that the client's next call is recorded after this. */
         if (!wants_reply(r) && r->call.has_asked)
@@ -359,7 +359,7 @@ static void drain(struct relay *r, bool to_the_close)
     struct flow *f = &r->up;
     for (int64_t until = monotonic_us() + DRAIN_MS * 1000LL;
          (to_the_close || !f->wire.is_done) && monotonic_us() < until;) {
-        ssize_t n = f->unread.n && !to_the_close ? 1 : receive(&r->client, f, FROM_CLIENT);
+        ssize_t n = f->unread.n && !to_the_close ? 1 : receive(&r->client, f);
         if (n == LINK_AGAIN
                 ? !wait_on(r, POLLIN, 0, DRAIN_MS, fds)
                 : n <= 0 || (!to_the_close && !wire_feed(&f->wire, &f->unread, &f->unsent)))

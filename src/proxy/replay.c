@@ -8,7 +8,7 @@ static bool check_blocks(struct replay *r, yyjson_val *call, struct err *e)
     SCOPED(profile_free) struct profile profile = { 0 };
     if (json_text(call, "unread"))
         return true;
-    if (prompt_read(&r->prompt, &(struct endpoint){ PROTOCOL_NONE }, buf_slice(&r->request)) &&
+    if (prompt_read(&r->prompt, &(struct endpoint){ 0 }, buf_slice(&r->request)) &&
         profile_make(&profile, r->object.keys.content, NULL, &r->prompt.context, e) &&
         yyjson_mut_equals_str(yyjson_mut_obj_get(profile.record.value, "content_hash"),
                               json_text(call, "content_hash")))

@@ -61,7 +61,7 @@ struct analysis {
 
 struct tap *tap_new(struct endpoint endpoint, const char *provider);
 /* Afterwards the half holds no content, unless `keeps_content`. */
-void tap_analyse(struct half *half, const struct analysis *analysis);
+void tap_analyse(struct half *half, const struct analysis *how);
 /* Sets what the observation says of the proxy's part. */
 struct outcome tap_outcome(const struct tap *tap, struct node record);
 void tap_free(struct tap *tap);
