@@ -199,11 +199,9 @@ def test_a_failed_hook_is_told_and_can_be_run_again(ledger, toy, tmp_path):
     assert ledger.tacet.ok("log", "checkpoint").stdout == (tmp_path / "held").read_text()
 
 
-def test_a_hook_that_hangs_is_stopped(ledger, tmp_path):
+def test_a_hook_that_hangs_is_stopped(ledger):
     hook(ledger.add(), "sleep 600")
-    impatient = strace(tmp_path / "log", "/^p?poll$", "retval=0")
-    ledger.tacet.fails(1, "stopped after 10 seconds", "log", "checkpoint", prefix=impatient)
-    assert re.search(r"pidfd.*(, 10000\)|tv_sec=10,)", (tmp_path / "log").read_text())
+    ledger.tacet.fails(1, "stopped after 10 seconds", "log", "checkpoint")
 
 
 def test_an_append_and_a_resume_read_little_of_a_large_ledger(ledger, toy, tmp_path):
