@@ -15,9 +15,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any
 
 from bench.common import DEPS, TACET, heading, row
-from bench.peers import Server, free_port, peak_bytes, serving
+from bench.peers import LOOPBACK, Server, free_port, peak_bytes, serving
 
 SIZES = {"1 KB": 1000, "100 KB": 100_000, "2 MB": 2_000_000}
 CONNECTIONS, SECONDS, ROUNDS, VARIANTS = 16, 2, 3, 4
@@ -87,9 +88,11 @@ def nginx(folder: Path, location: str, mock: int = 1) -> contextlib.AbstractCont
     return serving(["/usr/sbin/nginx", "-e", "stderr", "-c", folder / f"{port}.conf"], port, "/")
 
 
-def tacet(folder: Path, mock: Server) -> contextlib.AbstractContextManager[Server]:
+def tacet(
+    folder: Path, mock: Server, api_port: int = 0
+) -> contextlib.AbstractContextManager[Server]:
     port = free_port()
-    command = [TACET, "proxy", "--port", port, "--api-port", 0, "--upstream", mock.url]
+    command = [TACET, "proxy", "--port", port, "--api-port", api_port, "--upstream", mock.url]
     return serving(command, port, "/", {**os.environ, "TACET_HOME": str(folder / "home")})
 
 
@@ -136,6 +139,8 @@ def load(
     env = {**os.environ, "PAUSES": "1"} if pauses else None
     said = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
     requests, took, median, errors = map(int, re.findall(r"\d+", said.split("RESULT")[1]))
+    if not errors and requests < 5 and seconds < 16:
+        return load(folder, server, connections, 2 * seconds, pauses)
     if errors or not requests:
         raise RuntimeError(f"{errors} of {requests} requests failed")
     return Load(requests, requests * 1e6 / took, median / 1000)
@@ -220,6 +225,35 @@ def compare(size: str, names: list[str]) -> tuple[dict[str, Result], str]:
         return results, check_ledger(folder, results["tacet"].answered)
 
 
+def long_conversation(turns: int = 1000) -> None:
+    with tempfile.TemporaryDirectory(dir=DEPS.parent / "build") as scratch:
+        folder, api_port = Path(scratch), free_port()
+        body = json.loads(conversation(2000 * 2 * turns, 1))
+        messages = [{**m, "content": m["content"][:200]} for m in body["messages"]]
+        with nginx(folder, ANSWERING) as mock, tacet(folder, mock, api_port) as proxy:
+            for turn in range(1, turns + 1):
+                proxy.post(PATH, {**body, "messages": messages[: 2 * turn]})
+
+            def get(path: str) -> tuple[Any, str]:
+                started = time.perf_counter()
+                with LOOPBACK.open(f"http://127.0.0.1:{api_port}/api/{path}") as reply:
+                    text = reply.read()
+                took = time.perf_counter() - started
+                return json.loads(text), f"{took * 1000:.0f} ms"
+
+            listed, listing = get("context/sessions")
+            (session,) = (entry["session"] for entry in listed["sessions"])
+            size = (folder / "home/ledger/records.jsonl").stat().st_size
+            columns = ("Ledger", "Sessions", "Its calls", "Its last call", "Verify")
+            heading(f"The API, on a conversation of {turns:,} turns", columns)
+            paths = (
+                f"sessions/{session}/context/snapshots",
+                f"context/calls/{session}",
+                "context/verify",
+            )
+            row(f"{size / 1e6:.1f} MB", listing, *(get(path)[1] for path in paths))
+
+
 def run() -> None:
     peers = os.environ.get("BENCH_PEERS", "nginx,Portkey,LiteLLM").split(",")
     sizes = os.environ.get("BENCH_SIZES", ",".join(SIZES)).split(",")
@@ -253,3 +287,4 @@ def run() -> None:
     heading("tacet against them", ("Request", *columns, "With pauses", "Calls in the ledger"))
     for cells in ratios:
         row(*cells)
+    long_conversation()

@@ -133,11 +133,11 @@ bool profile_make(struct profile *p, struct hash key, struct memo *memo, const s
     put_composition(p, c, put_object(p->record, "composition"));
     put_hashes(p, key, memo, c);
 
-    struct repetition repetition = words_repetition(c);
+    memcpy(&p->outline, hash_keyed(key, slice_of("outline")).bytes, sizeof p->outline);
+    struct repetition repetition = words_repetition(c, p->outline);
     p->health = put_object(p->record, "health");
     health_put_share(p->health, "pressure", c->outside ? -1 : p->tokens, c->window);
     health_put_share(p->health, "repetition", repetition.repeated, repetition.recent);
-    memcpy(&p->outline, hash_keyed(key, slice_of("outline")).bytes, sizeof p->outline);
     bool calls_tools = false;
     for (size_t i = 0; i < c->count; i++) {
         if (p->shapes[i].group == GROUP_SYSTEM)

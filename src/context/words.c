@@ -67,7 +67,7 @@ HOT uint64_t load(const uint8_t *p, size_t n)
 }
 
 /* The first and the last eight bytes are all of most words, and need no branch on the length. */
-HOT uint64_t hash_word(struct slice text, size_t at, size_t n)
+HOT uint64_t hash_word(uint64_t seed, struct slice text, size_t at, size_t n)
 {
     const uint8_t *p = text.p + at;
     size_t head = n < 8 ? n : 8, spare = 64 - 8 * head;
@@ -78,18 +78,19 @@ HOT uint64_t hash_word(struct slice text, size_t at, size_t n)
         first = last = load(p, n) << spare;
     for (size_t i = 8; __builtin_expect(i + 8 < n, 0); i += 8)
         first = marks_mix(first) + load(p + i, 8);
-    return marks_mix(first + n + last * 0xff51afd7ed558ccc);
+    return marks_mix((first ^ seed) + n + last * 0xff51afd7ed558ccc);
 }
 
 struct shingles {
     struct marks recent; /* 1 while a shingle is not known to have come before */
     uint8_t *sieve;      /* a bit for each, which spares most of the history a look at the table */
     int64_t count, fresh;
+    uint64_t seed;
 };
 
 struct window {
     struct shingles *all;
-    uint64_t *words, shingle;
+    uint64_t *words, seed, shingle;
     size_t count;
 };
 
@@ -106,7 +107,7 @@ HOT bool slide(struct window *w, uint64_t word)
 HOT void add_recent(void *context, struct slice text, size_t at, size_t n)
 {
     struct window *w = context;
-    if (!slide(w, hash_word(text, at, n)))
+    if (!slide(w, hash_word(w->seed, text, at, n)))
         return;
     uint32_t *fresh = marks_add(&w->all->recent, w->shingle);
     uint64_t bit = w->shingle >> (64 - SIEVE_BITS);
@@ -119,7 +120,7 @@ HOT void add_recent(void *context, struct slice text, size_t at, size_t n)
 HOT void check_earlier(void *context, struct slice text, size_t at, size_t n)
 {
     struct window *w = context;
-    bool full = slide(w, hash_word(text, at, n));
+    bool full = slide(w, hash_word(w->seed, text, at, n));
     uint64_t bit = w->shingle >> (64 - SIEVE_BITS);
     if (__builtin_expect(!(w->all->sieve[bit / 8] >> bit % 8 & 1), 1) || !full)
         return;
@@ -131,7 +132,7 @@ HOT void check_earlier(void *context, struct slice text, size_t at, size_t n)
 static void scan(struct shingles *all, struct slice text, bool is_recent)
 {
     uint64_t words[SHINGLE_WORDS] = { 0 };
-    struct window w = { all, words, 0, 0 };
+    struct window w = { all, words, all->seed, 0, 0 };
     if (is_recent)
         each_word(text, add_recent, &w);
     else
@@ -145,7 +146,7 @@ static struct slice words_of(const struct block *b)
     return block_group(b) == GROUP_MESSAGES && !is_data ? b->text : slice_of("");
 }
 
-struct repetition words_repetition(const struct context *c)
+struct repetition words_repetition(const struct context *c, uint64_t seed)
 {
     size_t first = c->count, bytes = 0;
     for (int messages = 0; first && messages < RECENT_MESSAGES && bytes < RECENT_BYTES;) {
@@ -156,7 +157,7 @@ struct repetition words_repetition(const struct context *c)
     size_t excess = bytes > RECENT_BYTES ? bytes - RECENT_BYTES : 0;
     uint8_t sieve[1 << (SIEVE_BITS - 3)] = { 0 };
     /* A word and what parts it from the next take two bytes at least. */
-    struct shingles all = { marks_new((bytes - excess) / 2 + 1), sieve, 0, 0 };
+    struct shingles all = { marks_new((bytes - excess) / 2 + 1), sieve, 0, 0, seed };
     for (size_t i = first; i < c->count; i++)
         scan(&all, slice_from(words_of(&c->blocks[i]), i == first ? excess : 0), true);
     if (excess)
@@ -174,7 +175,7 @@ HOT void add_to_outline(void *context, struct slice text, size_t at, size_t n)
     for (size_t i = at; n >= LEAST_NONCE && i < at + n; i++)
         if (text.p[i] >= '0' && text.p[i] <= '9')
             return;
-    *hash = marks_mix(*hash + hash_word(text, at, n));
+    *hash = marks_mix(*hash + hash_word(0, text, at, n));
 }
 
 uint64_t words_outline(uint64_t hash, struct slice text)

@@ -18,6 +18,8 @@ struct scribe {
     struct recording recording;
     struct conversations conversations;
     struct gap gaps[GAP_REASONS]; /* that are yet to be recorded */
+    ino_t file;                   /* of the ledger that was last written */
+    int64_t last_seq, ledgers;    /* its length then, and how many there have been */
     bool told_of_ledger, told_of_vault;
 };
 
