@@ -6,6 +6,7 @@
 #include "workspace/pattern.h"
 
 enum { FIRST_PATIENCE_MS = 4000, LEAST_PATIENCE_MS = 1000, PATIENCE_FACTOR = 4 };
+enum { LONGEST_WORD = 512 };
 
 /* The start and, as the sum of it all is there, more of the end. */
 static void add_excerpt(struct slice output, size_t most, struct buf *out)
@@ -18,6 +19,16 @@ static void add_excerpt(struct slice output, size_t most, struct buf *out)
     utf8_add_repaired(out, slice_from(output, output.n - (most - head.n)));
 }
 
+/* It may be a secret that was cut short, and so is not known. */
+static void drop_last_word(struct buf *output)
+{
+    size_t n = output->n;
+    while (n && output->p[n - 1] > ' ' &&
+           (output->n - n < LONGEST_WORD || utf8_unfinished_tail((struct slice){ output->p, n })))
+        n--;
+    buf_truncate(output, n);
+}
+
 bool checks_run_whole(struct task *t, const char *recipe, int64_t patience_ms, struct run *out,
                       struct err *e)
 {
@@ -26,14 +37,9 @@ bool checks_run_whole(struct task *t, const char *recipe, int64_t patience_ms, s
     yyjson_val *argv;
     TRY(policy_recipe(&t->policy, recipe, &argv, e) &&
         sandbox_run(&t->policy.sandbox, &t->ws, argv, patience_ms, t->wake, out, e));
-    /* A secret that the cap cut short would not be known. */
-    const uint8_t *feed =
-        out->result.stopped_by == STOP_OUTPUT ? memrchr(out->output.p, '\n', out->output.n) : NULL;
-    if (out->output.n)
-        workspace_mask(&t->ws,
-                       (struct slice){ out->output.p,
-                                       feed ? (size_t)(feed - out->output.p) + 1 : out->output.n },
-                       &masked);
+    workspace_mask(&t->ws, buf_slice(&out->output), &masked);
+    if (out->result.stopped_by)
+        drop_last_word(&masked);
     buf_truncate(&out->output, 0);
     buf_add(&out->output, buf_slice(&masked));
     if (!out->result.stopped_by && out->result.run_us / 1000 >= t->longest_check_ms)

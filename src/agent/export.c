@@ -15,26 +15,23 @@ static struct {
     struct pattern path;
     const char *what;
 } run_by_host[] = {
-    { { .source = NAMED("\\.?(?:git)?hooks/|\\.husky/"
-                        "|\\.pre-commit|\\.?lefthook|\\.git(?:attributes|modules|config)\\z") },
+    { { .source = NAMED("\\.?(?:git)?hooks/|\\.husky/|\\.pre-commit|\\.?lefthook|"
+                        "\\.git(?:attributes|modules|config)\\z") },
       "a hook or a setting that git acts on" },
-    { { .source = NAMED(
-            "\\.git(?:hub|lab|ea)|\\.forgejo/|\\.circleci/|\\.?ci/|\\.travis|\\.drone|\\.buildkite/"
-            "|\\.woodpecker|jenkinsfile|azure-pipelines|bitbucket-pipelines") },
+    { { .source = NAMED("\\.git(?:hub|lab|ea)|\\.forgejo/|\\.circleci/|\\.?ci/|\\.travis|\\.drone|"
+                        "\\.buildkite/|\\.woodpecker|jenkinsfile|(?:azure|bitbucket)-pipelines") },
       "part of CI" },
-    { { .source = NAMED("\\.vscode/|\\.idea/|\\.devcontainer|\\.zed/"
-                        "|\\.dir-locals|\\.(?:n?vim|ex)rc|\\.nvim\\.lua|\\.editorconfig|[^/"
-                        "]*\\.code-workspace\\z|\\.?mise\\.toml") },
+    { { .source = NAMED("\\.vscode/|\\.idea/|\\.devcontainer|\\.zed/|\\.dir-locals|\\.editorconfig|"
+                        "\\.(?:n?vim|ex|bash|zsh)rc|\\.nvim\\.lua|[^/]*\\.code-workspace\\z|"
+                        "\\.?mise\\.toml|\\.gdbinit") },
       "an editor's or a shell's setting" },
-    { { .source =
-            NAMED("(?:gnu)?makefile|[^/"
-                  "]*\\.(?:mk|cmake|gradle(?:\\.kts)?|nix|pth|bzl|gemspec|csproj)\\z|cmakelists\\."
-                  "txt|meson\\.build|configure|package(?:-lock)?\\.json\\z|"
-                  "setup\\.(?:py|cfg)\\z|pyproject\\.toml|requirements[^/"
-                  "]*\\.txt|tox\\.ini|noxfile|conftest\\.py|sitecustomize|build\\.rs|cargo\\.toml|"
-                  "\\.cargo/|go\\.mod|"
-                  "pom\\.xml|gradlew|[gr][ea][mk]e?file|justfile|taskfile|(?:docker|container)file|"
-                  "(?:docker-)?compose\\.ya?ml|[^/]*\\.config\\.[cm]?[jt]s\\z") },
+    { { .source = NAMED("[^/]*\\.(?:mk|cmake|gradle(?:\\.kts)?|nix|pth|bzl|gemspec|csproj)\\z|"
+                        "(?:(?:gnu)?make|gem|rake|just|task|docker|container)file|cmakelists\\.txt|"
+                        "meson\\.build|configure(?:\\.ac)?\\z|package(?:-lock)?\\.json\\z|"
+                        "[^/]*\\.lock\\z|setup\\.(?:py|cfg)\\z|pyproject\\.toml|tox\\.ini|noxfile|"
+                        "requirements[^/]*\\.txt|conftest\\.py|sitecustomize|build\\.rs|"
+                        "cargo\\.toml|\\.cargo/|go\\.mod|pom\\.xml|gradlew|"
+                        "(?:docker-)?compose\\.ya?ml|[^/]*\\.config\\.[cm]?[jt]s\\z") },
       "a build script, or says what is installed" },
     { { .source = "(?i)\\.(?:sh|bash|zsh|ps1|bat)\\z" }, "a shell script" },
 };
@@ -90,16 +87,18 @@ static bool write_new(const char *path, struct slice patch, struct err *e)
 {
     SCOPED(free_scoped) char *folder = text_format("%s", path);
     SCOPED(buf_free) struct buf there = { 0 };
-    if (file_read(path, patch.n, &there, e) && slice_equal(buf_slice(&there), patch))
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        file_read(path, patch.n, &there, e) && slice_equal(buf_slice(&there), patch))
         return true;
     SCOPED(fd_close) int fd = open(dirname(folder), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
     bool is_unnamed = fd >= 0;
-    fd = is_unnamed ? fd
-                    : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                           0600); /* NFS has no O_TMPFILE. */
+    if (!is_unnamed) /* NFS has no O_TMPFILE. */
+        fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     SCOPED(free_scoped) char *unnamed = text_format("/proc/self/fd/%d", fd);
     return (fd >= 0 && fd_write(fd, patch, path, e) && fdatasync(fd) == 0 &&
-            (!is_unnamed || linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0)) ||
+            (!is_unnamed || linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0) &&
+            file_sync_parent(path, e)) ||
            fail_errno(e, "the patch is kept for 'tacet agent diff', but cannot be written to %s",
                       path);
 }

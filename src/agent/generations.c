@@ -116,14 +116,32 @@ bool generations_restore(struct task *t, yyjson_val *event, struct err *e)
     return true;
 }
 
-size_t generations_stored_current(yyjson_val *journal)
+static bool settles(yyjson_val *event)
 {
-    size_t i, n, current = 0;
+    return event_is(event, "kept") || event_is(event, "resumed") || event_is(event, "ended");
+}
+
+size_t generations_stored_best(yyjson_val *journal)
+{
+    size_t i, n, best = 0;
     yyjson_val *event;
     yyjson_arr_foreach (journal, i, n, event)
-        if (event_is(event, "kept") || event_is(event, "ended") ||
-            (event_is(event, "generation") && !json_bool(event, "is_try")))
-            current = (size_t)json_int(event, "generation");
+        best = settles(event) ? (size_t)json_int(event, "generation") : best;
+    return best;
+}
+
+size_t generations_stored_current(yyjson_val *journal)
+{
+    size_t i, n, current = 0, best = 0;
+    yyjson_val *event;
+    yyjson_arr_foreach (journal, i, n, event) {
+        size_t number = (size_t)json_int(event, "generation");
+        best = settles(event) ? number : best;
+        if (settles(event) || (event_is(event, "generation") && !json_bool(event, "is_try")))
+            current = number;
+        else if (event_is(event, "check") && number == current && !json_bool(event, "ok"))
+            current = best;
+    }
     return current;
 }
 

@@ -11,5 +11,6 @@ MUST bool generations_restore(struct task *t, yyjson_val *event, struct err *e);
  * It needs no project. */
 MUST bool generations_add_stored_patch(yyjson_val *journal, struct buf *patch, struct buf *paths,
                                        struct err *e);
-/* The number of that generation. */
+/* The number of that generation: the best, or a later edit that no check has failed. */
 size_t generations_stored_current(yyjson_val *journal);
+size_t generations_stored_best(yyjson_val *journal);

@@ -1,5 +1,6 @@
 #include "agent/policy.h"
 
+#include <libgen.h>
 #include <unistd.h>
 
 #include "agent/recipes.h"
@@ -206,6 +207,7 @@ bool policy_load(const struct config *config, const char *path, struct policy *o
         return true;
     path = path ? path : usual;
     TRY(file_read(path, POLICY_LIMIT, &text, e) || fail_as_setup(e));
+    out->given = text_format("%s", path);
     out->path = realpath(path, NULL);
     out->path = out->path ? out->path : text_format("%s", path); /* A pipe has none. */
     out->hash = hash_of(buf_slice(&text));
@@ -213,13 +215,27 @@ bool policy_load(const struct config *config, const char *path, struct policy *o
            fail_within(e, "%s", path);
 }
 
+/* Whoever can change such a link chooses the file. */
+static bool follows_link_in(const struct tree *tree, const char *path)
+{
+    for (size_t at = 0; path[at];) {
+        at += 1 + strcspn(path + at + 1, "/");
+        SCOPED(free_scoped) char *part = text_format("%.*s", (int)at, path), *folder = NULL;
+        struct stat status;
+        if (lstat(part, &status) == 0 && S_ISLNK(status.st_mode) &&
+            (folder = realpath(dirname(part), NULL)) && tree_holds(tree, folder))
+            return true;
+    }
+    return false;
+}
+
 bool policy_meet(struct policy *p, const struct workspace *ws, struct err *e)
 {
-    if (p->path && tree_holds(&ws->tree, p->path))
+    if (p->path && (tree_holds(&ws->tree, p->path) || follows_link_in(&ws->tree, p->given)))
         return fail_setup(
             e,
             "the policy %s lies inside the project, whose files are not trusted; keep it elsewhere",
-            p->path);
+            p->given);
     if (p->recipes)
         return true;
     SCOPED(node_free) struct node found = node_new();
@@ -303,6 +319,7 @@ void policy_add_toml(const struct policy *p, bool only_proposes, struct buf *out
 void policy_free(struct policy *p)
 {
     free(p->path);
+    free(p->given);
     json_free(&p->doc);
     json_free(&p->detected);
     *p = (struct policy){ 0 };

@@ -20,7 +20,8 @@ struct tool_rule {
 };
 
 struct policy {
-    char *path; /* absolute; NULL when the defaults apply */
+    char *path;  /* absolute; NULL when the defaults apply */
+    char *given; /* the same, with its links */
     struct hash hash;
     struct {
         int provider;

@@ -63,14 +63,23 @@ static void list_files(const struct buf *paths, size_t skipped, size_t most, str
     buf_add_text(out, lines > most ? "[and more]\n" : "");
 }
 
+static bool has_files(const struct workspace *ws, const char *path)
+{
+    SCOPED(buf_free) struct buf paths = { 0 };
+    workspace_list(ws, path, &paths);
+    return paths.n;
+}
+
 bool reading_do(struct task *t, const struct action *a, const char *path, struct buf *out,
                 struct err *e)
 {
     const struct tool_rule *rule = &t->policy.tools[a->type];
-    SCOPED(buf_free) struct buf text = { 0 }, paths = { 0 };
+    SCOPED(buf_free) struct buf text = { 0 }, masked = { 0 }, paths = { 0 };
     bool has_more = false;
     if (a->type == ACTION_READ_FILE)
         return read_file(t, a, path, (size_t)rule->max_bytes, out, e);
+    if (*path && !tree_find(&t->ws.tree, path) && !has_files(&t->ws, path))
+        return fail(e, "%s does not exist", path);
     if (a->type == ACTION_SHOW_DIFF) {
         workspace_add_patch(&t->ws, &text);
     } else if (a->type == ACTION_SEARCH_TEXT) {
@@ -81,7 +90,8 @@ bool reading_do(struct task *t, const struct action *a, const char *path, struct
         workspace_list(&t->ws, path, &paths);
         list_files(&paths, strlen(path), (size_t)rule->max_results, &text);
     }
-    has_more |= !add_within(buf_slice(&text), (size_t)rule->max_bytes, out);
+    secrets_mask(workspace_secrets(&t->ws), buf_slice(&text), &masked); /* A name may hold one. */
+    has_more |= !add_within(buf_slice(&masked), (size_t)rule->max_bytes, out);
     buf_add_text(out, has_more ? "[there is more]\n" : text.n ? "" : "[nothing]\n");
     return true;
 }

@@ -28,8 +28,8 @@ static const struct verb {
 
 /* Group 1 is the verb, and group 2 the rest of its line. */
 static struct pattern verb_line = {
-    .source = "^[ \\t]*+[`*]*+(?|(read|list|search|edit|write|delete|run)[ "
-              "\\t]++(.*?)|(list|diff)()|([Dd]one)\\b[ \\t:.*`]*+(.*?))(?:[`*]*+[ \\t\\r]*+)$"
+    .source = "^[ \\t]*+[`*]*+(?|(read|list|search|edit|write|delete|run)[ \\t]++(.*[^`*\\s])|"
+              "(list|diff)()|([Dd]one)\\b[ \\t:.*`]*+(.*))[`* \\t\\r]*+$"
 };
 static struct pattern json_start = { .source = "^[ \\t]*+\\{\\s*+\"" };
 static struct pattern opening_fence = { .source = "\\A\\s*+(`{3,}+)[^\\n`]*+\\n" };
@@ -170,7 +170,7 @@ bool reply_is_whole(struct slice reply)
 {
     struct match line = { 0 };
     struct slice old, new;
-    TRY(reply.p[reply.n - 1] == '\n' && pattern_next(&verb_line, reply, &line) &&
+    TRY(reply.n && reply.p[reply.n - 1] == '\n' && pattern_next(&verb_line, reply, &line) &&
         line.group[0].p == reply.p);
     struct slice below = slice_from(reply, line.end);
     enum action_type type = verb_of(line.group[1])->type;

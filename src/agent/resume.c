@@ -4,6 +4,19 @@
 #include "agent/generations.h"
 #include "agent/journal.h"
 #include "agent/reading.h"
+#include "vault/catalog.h"
+
+/* A process that died after the task's last event has left it listed as unfinished. */
+static bool settle(struct task *t, struct err *e)
+{
+    SCOPED(lifecycle_free) struct lifecycle l = { 0 };
+    TRY(catalog_find(t->vault, OBJECT_TASK, t->id.text, &l, e));
+    task_describe(t, json_text(l.facts, "model_id"), t->outcome);
+    return yyjson_equals_str(yyjson_obj_get(l.facts, "outcome"), t->outcome) ||
+           (object_hold(&t->object, (struct object_notes){ 0 }, e) &&
+            object_finish(&t->object, STATE_COMPLETED_RETAINED, "the task had ended",
+                          (struct object_notes){ .facts = t->facts }, e));
+}
 
 bool resume_open(struct task *t, const char *prefix, yyjson_doc **journal, struct err *e)
 {
@@ -18,7 +31,7 @@ bool resume_open(struct task *t, const char *prefix, yyjson_doc **journal, struc
     buf_add(&t->output, json_slice(label, "output"));
     buf_add(&t->model_name, json_slice(label, "model"));
     if ((t->outcome = json_text(yyjson_arr_get_last(all), "outcome")))
-        return true;
+        return settle(t, e);
     off_t read_to = t->object.log_end;
     return object_hold(&t->object, (struct object_notes){ 0 }, e) &&
            (t->object.log_end == read_to ||
@@ -79,6 +92,24 @@ static bool record_unknown(struct task *t, struct replay *r, struct err *e)
         recipe);
 }
 
+/* Edits after the best generation may build on each other, so a script makes them again. Another
+ * script than the task's own is played from its start. */
+static void wind_script(struct task *t, yyjson_val *journal)
+{
+    size_t i, n, best = generations_stored_best(journal),
+                 latest = workspace_generations(&t->ws) - 1;
+    yyjson_val *event;
+    if (!slice_equal(buf_slice(&t->model_name), json_slice(yyjson_arr_get_first(journal), "model")))
+        return;
+    t->ws.current = best ? best : latest;
+    yyjson_arr_foreach (journal, i, n, event)
+        if (best < latest && !t->is_complete && event_is(event, "generation") &&
+            (size_t)json_int(event, "generation") == best)
+            t->turns = json_int(event, "turn");
+    for (int64_t turn = 0; turn < t->turns; turn++)
+        remote_next_line(&t->remote, &(struct slice){ 0 });
+}
+
 bool resume_replay(struct task *t, yyjson_val *journal, struct err *e)
 {
     struct replay r = { 0 };
@@ -88,7 +119,10 @@ bool resume_replay(struct task *t, yyjson_val *journal, struct err *e)
     yyjson_arr_foreach (journal, i, n, stored)
         replayed = replayed && replay_event(t, stored, &r, e);
     SCOPED(event_free) struct event event = event_new("resumed");
-    t->ws.current = t->best.generation = replayed ? generations_stored_current(journal) : 0;
+    t->ws.current = replayed ? generations_stored_current(journal) : 0;
+    if (replayed && task_is_scripted(t))
+        wind_script(t, journal);
+    t->best.generation = t->ws.current;
     put_int(event.facts, "generation", (int64_t)t->ws.current);
     replayed = replayed &&
                journal_add(t, &event, e, "Task %.8s was resumed at generation %zu, after %d turns",
@@ -98,7 +132,5 @@ bool resume_replay(struct task *t, yyjson_val *journal, struct err *e)
         if (*grant && approval_still_binds(t, *grant))
             approval_add_name(t, slice_of(json_text(*grant, "recipe")));
     buf_free(&r.flagged);
-    for (int64_t turn = 0; turn < t->turns && task_is_scripted(t); turn++)
-        remote_next_line(&t->remote, &(struct slice){ 0 });
     return replayed;
 }

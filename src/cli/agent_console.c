@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "agent/journal.h"
+#include "agent/recipes.h"
 #include "cli/input.h"
 #include "cli/output.h"
 
@@ -75,6 +76,22 @@ static void add_checks(yyjson_val *checks, struct buf *out)
         n ? "" : "No check was run: the policy allows no recipe, or no test command was found.\n");
 }
 
+/* Below the top of a repository, git passes over every file unless it is told the way there. */
+static void add_advice(const struct task *t, const char *output, struct buf *out)
+{
+    SCOPED(node_free) struct node root = node_new();
+    struct node words = put_array(root, "words");
+    put_text(words, NULL, "git");
+    put_text(words, NULL, "apply");
+    if (*t->ws.tree.way)
+        put_format(words, NULL, "--directory=%s", t->ws.tree.way);
+    put_text(words, NULL, output ? output : "FILE");
+    SCOPED(json_free) yyjson_doc *frozen = node_freeze(words);
+    buf_add_text(out, "Read the patch, and apply it in the project with: ");
+    recipe_add_command(yyjson_doc_get_root(frozen), out);
+    buf_add_text(out, "\n");
+}
+
 bool agent_show_result(const struct task *t, yyjson_val *result, struct slice patch, struct err *e)
 {
     SCOPED(buf_free) struct buf text = { 0 };
@@ -90,9 +107,8 @@ bool agent_show_result(const struct task *t, yyjson_val *result, struct slice pa
     add_texts("Changed:\n", prints_patch ? NULL : yyjson_obj_get(result, "files"), &text);
     buf_add_text(&text, patch.n ? "" : "Nothing was changed, so there is no patch.\n");
     add_checks(yyjson_obj_get(result, "checks"), &text);
-    if (json_text(result, "output"))
-        buf_printf(&text, "Read the patch, and apply it in the project with: git apply %s\n",
-                   json_text(result, "output"));
+    if (patch.n)
+        add_advice(t, json_text(result, "output"), &text);
     TRY(out_text(prints_patch ? patch : buf_slice(&text), e));
     if (prints_patch)
         tell_text(TONE_PLAIN, buf_slice(&text));

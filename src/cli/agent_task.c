@@ -71,7 +71,8 @@ static bool begin(struct job *j, enum task_kind kind, bool resumes, struct err *
     return true;
 }
 
-/* Says which provider a name means, and leaves the rest of it. A bare name:tag is Ollama's. */
+/* Says which provider a name means, and leaves the rest of it. One that is neither prefixed nor our
+ * own is the policy's provider's, and a bare name:tag is Ollama's. */
 static int provider_of(const struct job *j, const char **name)
 {
     SCOPED(model_free) struct model own = { 0 };
@@ -82,10 +83,12 @@ static int provider_of(const struct job *j, const char **name)
         *name += n + 1;
         return provider;
     }
-    return strchr(*name, ':') && !model_resolve(&j->app->config, *name, &own, &(struct err){ 0 }) &&
-                   !strstr(*name, ".gguf")
-               ? PROVIDER_OLLAMA
-               : PROVIDER_TACET;
+    int usual = j->task.policy.model.provider;
+    usual = usual == PROVIDER_TACET && strchr(*name, ':') ? PROVIDER_OLLAMA : usual;
+    return usual == PROVIDER_TACET || strstr(*name, ".gguf") ||
+                   model_resolve(&j->app->config, *name, &own, &(struct err){ 0 })
+               ? PROVIDER_TACET
+               : usual;
 }
 
 /* `model_name` becomes what finds the same model again, from any folder. */
@@ -94,8 +97,10 @@ static bool choose_model(struct job *j, struct err *e)
     struct task *t = &j->task;
     SCOPED(free_scoped) char *stored = text_format("%s", buf_text(&t->model_name));
     const char *name = j->model_flags.model ? j->model_flags.model : *stored ? stored : NULL;
-    int provider = name ? provider_of(j, &name) : t->policy.model.provider;
+    int provider = name ? PROVIDER_TACET : t->policy.model.provider;
     name = name ? name : t->policy.model.name;
+    if (name && provider == PROVIDER_TACET)
+        provider = provider_of(j, &name);
     buf_truncate(&t->model_name, 0);
     if (provider == PROVIDER_TACET) {
         TRY(model_flags_resolve(&j->model_flags, &j->app->config, name, &j->model, e));

@@ -17,6 +17,7 @@ static bool ask(struct remote *r, const char *path, struct node body, int wake, 
     SCOPED(free_scoped) char *url = text_format("%s%s", r->address, path);
     const char *key = r->provider == PROVIDER_OPENAI ? getenv("TACET_OPENAI_KEY") : NULL;
     long status = 0;
+    r->was_too_long = false;
     if (body.doc)
         node_write(body, false, &sent);
     if (!loopback_call(&(struct loopback_call){ url, buf_slice(&sent), key, r->timeout_seconds,
@@ -136,14 +137,25 @@ static struct node request_for(const struct remote *r, const struct remote_call 
     return body;
 }
 
-/* Some servers leave it in the text, with or without its opening tag. */
+static bool is_quote(struct slice text, size_t at)
+{
+    return at < text.n && memchr("\"'`", text.p[at], 3);
+}
+
+/* Some servers leave it in the text, with or without its opening tag. A tag beside a quotation mark
+ * is code. */
 static struct slice without_reasoning(struct slice text)
 {
-    static const char closing[] = "</think>";
-    size_t end = slice_find(text, slice_of(closing));
-    bool is_opened = slice_starts(slice_trim(text), slice_of("<think>"));
-    bool is_closed = end < text.n && (is_opened || !end || text.p[end - 1] == '\n');
-    return is_closed || is_opened ? slice_from(text, end + strlen(closing)) : text;
+    static const char *const tags[][2] = { { "<think>", "</think>" },
+                                           { "<thinking>", "</thinking>" },
+                                           { "[THINK]", "[/THINK]" } };
+    for (size_t i = 0; i < COUNT(tags); i++) {
+        size_t at = slice_find(text, slice_of(tags[i][1])), end = at + strlen(tags[i][1]);
+        if (slice_starts(slice_trim(text), slice_of(tags[i][0])) ||
+            (at < text.n && !is_quote(text, at - 1) && !is_quote(text, end)))
+            return slice_from(text, end);
+    }
+    return text;
 }
 
 static int64_t count_at(yyjson_val *root, const char *pointer, int64_t otherwise)

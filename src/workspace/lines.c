@@ -29,6 +29,14 @@ void lines_free(struct lines *lines)
     *lines = (struct lines){ 0 };
 }
 
+size_t lines_count(struct slice text)
+{
+    size_t count = 0;
+    for (struct slice line; take_line(&text, &line);)
+        count++;
+    return count;
+}
+
 size_t line_indent(struct slice line)
 {
     size_t n = 0;

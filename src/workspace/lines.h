@@ -14,5 +14,6 @@ struct lines lines_of(struct slice text);
 struct slice lines_between(const struct lines *lines, size_t from, size_t to);
 struct slice lines_at(const struct lines *lines, size_t index);
 void lines_free(struct lines *lines);
+size_t lines_count(struct slice text);
 /* How many spaces and tabs `line` starts with. */
 size_t line_indent(struct slice line);

@@ -2,8 +2,11 @@
 
 #include <string.h>
 
+#include "workspace/lines.h"
 #include "workspace/pattern.h"
 #include "workspace/replace.h"
+
+enum { MOST_HUNKS = 1000 };
 
 static bool starts(struct slice text, const char *prefix)
 {
@@ -136,14 +139,6 @@ static bool take_hunk(struct slice *hunks, struct buf *old, struct buf *new, boo
     return true;
 }
 
-static size_t count_lines(struct slice text)
-{
-    size_t count = 0;
-    for (struct slice line; take_line(&text, &line);)
-        count++;
-    return count;
-}
-
 bool patch_apply(const struct file_patch *patch, struct buf *text, struct err *e)
 {
     static struct pattern place = { .source = "\\A@@ -(\\d{1,9})" };
@@ -153,13 +148,16 @@ bool patch_apply(const struct file_patch *patch, struct buf *text, struct err *e
         SCOPED(buf_free) struct buf old = { 0 }, new = { 0 };
         struct match m = { 0 };
         bool is_placed = pattern_next(&place, line, &m);
+        if (index > MOST_HUNKS)
+            return fail(e, "a file may have at most %d hunks", MOST_HUNKS);
         TRY(take_hunk(&hunks, &old, &new, &is_open, e));
         size_t stated = number(m.group[1], 0) - (old.n > 0),
                at = is_placed ? stated + shift : SIZE_MAX;
         at = patch->creates ? 0 : at;
         if (!replace_lines(text, buf_slice(&old), buf_slice(&new), &at, e))
             return fail_within(e, "hunk %zu", index);
-        shift = at - stated + count_lines(buf_slice(&new)) - count_lines(buf_slice(&old));
+        shift = (is_placed ? at - stated : shift) + lines_count(buf_slice(&new)) -
+                lines_count(buf_slice(&old));
     }
     if (patch->creates && is_open && text->n)
         buf_truncate(text, text->n - 1);

@@ -19,13 +19,34 @@ static bool fail_places(size_t places, struct err *e)
                           : "the text to replace is not in the file: quote it exactly");
 }
 
-static bool is_at(const struct lines *all, size_t at, const struct lines *wanted, bool exactly)
+static bool is_at(const struct lines *all, size_t at, const struct lines *wanted)
 {
-    for (size_t i = 0; i < wanted->count; i++) {
-        struct slice a = lines_at(all, at + i), b = lines_at(wanted, i);
-        TRY(exactly ? slice_equal(a, b) : slice_equal(slice_trim(a), slice_trim(b)));
-    }
+    TRY(at <= all->count && wanted->count <= all->count - at);
+    for (size_t i = 0; i < wanted->count; i++)
+        TRY(slice_equal(slice_trim(lines_at(all, at + i)), slice_trim(lines_at(wanted, i))));
     return true;
+}
+
+/* With a line feed before each line and after the last, a search finds whole lines only. */
+static struct buf framed(struct slice text, bool exactly)
+{
+    struct buf out = { 0 };
+    buf_add_text(&out, "\n");
+    for (struct slice line; take_line(&text, &line);) {
+        buf_add(&out, exactly ? line : slice_trim(line));
+        buf_add_text(&out, "\n");
+    }
+    return out;
+}
+
+/* Counts up to two, and sets `*at` to the line of the first. */
+static size_t count_places(struct slice text, struct slice wanted, bool exactly, size_t *at)
+{
+    SCOPED(buf_free) struct buf all = framed(text, exactly), part = framed(wanted, exactly);
+    size_t offset = slice_find(buf_slice(&all), buf_slice(&part));
+    struct slice rest = slice_from(buf_slice(&all), offset + 1);
+    *at = lines_count((struct slice){ all.p, offset + 1 }) - 1;
+    return offset == all.n ? 0 : 1 + (slice_find(rest, buf_slice(&part)) < rest.n);
 }
 
 /* Each line that starts with `quoted` starts with `real` instead. */
@@ -44,13 +65,9 @@ bool replace_lines(struct buf *text, struct slice old, struct slice new, size_t 
 {
     SCOPED(lines_free) struct lines all = lines_of(buf_slice(text)), wanted = lines_of(old);
     SCOPED(buf_free) struct buf indented = { 0 };
-    size_t places = 0, at = *hint, first = 0;
-    if (at <= all.count && wanted.count <= all.count - at && is_at(&all, at, &wanted, false))
-        places = 1;
+    size_t at = *hint, places = is_at(&all, at, &wanted), first = 0;
     for (int exactly = 1; exactly >= 0 && !places && wanted.count; exactly--)
-        for (size_t i = 0; i + wanted.count <= all.count && places < 2; i++)
-            if (is_at(&all, i, &wanted, exactly))
-                at = i, places++;
+        places = count_places(all.text, old, exactly, &at);
     if (places != 1)
         return fail_places(places, e);
     while (first < wanted.count && !slice_trim(lines_at(&wanted, first)).n)

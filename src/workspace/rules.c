@@ -7,8 +7,6 @@
 
 #include "base/text.h"
 
-enum { MOST_DEEP_WILDCARDS = 3 };
-
 struct rule {
     char *glob;
     bool negated, folders_only, anchored;
@@ -23,15 +21,6 @@ static char fold(char c)
 static char fixed(char c)
 {
     return strchr("*?[]\\", c) ? 0 : fold(c);
-}
-
-/* Each ** multiplies the ways to match. */
-static bool is_affordable(const char *glob)
-{
-    int count = 0;
-    for (const char *at = glob; (at = strstr(at, "**")); at += 2)
-        count++;
-    return count <= MOST_DEEP_WILDCARDS;
 }
 
 void rules_add(struct rules *rules, struct slice lines)
@@ -49,7 +38,7 @@ void rules_add(struct rules *rules, struct slice lines)
         rule.anchored = slice_find(line, slice_of("/")) < line.n;
         line = slice_from(line, *line.p == '/');
         rule.glob = text_format("%.*s", (int)line.n, line.p);
-        if (!*rule.glob || !is_affordable(rule.glob)) {
+        if (!*rule.glob) {
             free_scoped(&rule.glob);
             continue;
         }
@@ -61,22 +50,21 @@ void rules_add(struct rules *rules, struct slice lines)
 
 void rules_add_private(struct rules *rules)
 {
+    static const char *const names[] = {
+        ".git\n.hg\n.svn\n__pycache__",
+        ".env*\n*.env\n!.env*example\n!.env*sample\n!.env*template\n!.env*dist",
+        "!example.env\n!sample.env",
+        "*.pem\n*.key\n*.p8\n*.p12\n*.pfx\n*.ppk\n*.jks\n*.keystore\n*.kdbx\n*.gpg\n*.ovpn",
+        "id_rsa*\nid_dsa*\nid_ecdsa*\nid_ed25519*",
+        ".ssh\n.gnupg\n.aws\n.azure\n.gcloud\n.kube\n.docker\n.terraform\n*.tfstate*\n*.tfvars",
+        ".netrc\n_netrc\n.npmrc\n.yarnrc.yml\n.pypirc\n.pgpass\n.my.cnf\n.htpasswd",
+        ".git-credentials\n.vault-token\n.s3cfg\n.boto\n.*_history\nkubeconfig\n.secrets",
+        "secrets.json\nsecrets.y*ml\nsecrets.toml\ncredentials.json\ncredentials.toml",
+        "service-account*.json",
+    };
     rules->ignores_case = true;
-    rules_add(
-        rules,
-        slice_of(
-            ".git\n.hg\n.svn\n__pycache__\n"
-            ".env*\n*.env\n!.env*example\n!.env*sample\n!.env*template\n!.env*dist\n!example.env\n!"
-            "sample.env\n"
-            "*.pem\n*.key\n*.p8\n*.p12\n*.pfx\n*.ppk\n*.jks\n*.keystore\n*.kdbx\n*.gpg\n*.ovpn\n"
-            "id_rsa*\nid_dsa*\nid_ecdsa*\nid_ed25519*\n"
-            ".ssh\n.gnupg\n.aws\n.azure\n.gcloud\n.kube\n.docker\n.terraform\n*.tfstate*\n*."
-            "tfvars\n"
-            ".netrc\n_netrc\n.npmrc\n.yarnrc.yml\n.pypirc\n.pgpass\n.my.cnf\n.htpasswd\n.git-"
-            "credentials\n"
-            ".vault-token\n.s3cfg\n.boto\n.*_history\nkubeconfig\n.secrets\nsecrets.json\nsecrets."
-            "y*ml\n"
-            "secrets.toml\ncredentials.json\ncredentials.toml\nservice-account*.json\n"));
+    for (size_t i = 0; i < COUNT(names); i++)
+        rules_add(rules, slice_of(names[i]));
 }
 
 static const char *after_segment(const char *text)
@@ -85,22 +73,34 @@ static const char *after_segment(const char *text)
     return slash ? slash + 1 : NULL;
 }
 
+static bool matches_segment(const char *glob, const char *path, int flags)
+{
+    char part[PATH_MAX], name[NAME_MAX + 1];
+    snprintf(part, sizeof part, "%.*s", (int)strcspn(glob, "/"), glob);
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "/"), path);
+    return fnmatch(part, name, flags) == 0;
+}
+
+/* After a mismatch only the latest ** need take another folder. */
 static bool matches_path(const char *glob, const char *path, int flags)
 {
-    for (; glob && path; glob = after_segment(glob), path = after_segment(path)) {
-        char part[PATH_MAX], name[NAME_MAX + 1];
-        snprintf(part, sizeof part, "%.*s", (int)strcspn(glob, "/"), glob);
-        snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "/"), path);
-        if (strcmp(part, "**") != 0) {
-            TRY(fnmatch(part, name, flags) == 0);
-            continue;
-        }
-        glob = after_segment(glob);
-        while (glob && path && !matches_path(glob, path, flags))
+    for (const char *again = NULL, *from = NULL; path;) {
+        size_t stars = glob ? strspn(glob, "*") : 0;
+        if (stars > 1 && stars == strcspn(glob, "/")) {
+            again = glob = after_segment(glob);
+            from = path;
+            if (!glob)
+                return true;
+        } else if (glob && matches_segment(glob, path, flags)) {
+            glob = after_segment(glob);
             path = after_segment(path);
-        return path;
+        } else {
+            TRY(again);
+            glob = again;
+            path = from = after_segment(from);
+        }
     }
-    return !glob && !path;
+    return !glob;
 }
 
 bool rules_exclude(const struct rules *rules, const char *path, bool is_folder)

@@ -16,7 +16,7 @@ struct secret {
 /* One pattern for each rare byte sequence is far quicker than one for them all. */
 static struct pattern shapes[] = {
     { .source = "\\b((?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\\w-]{30,}+)" },
-    { .source = "\\b(eyJ[\\w-]{10,}+\\.[\\w-]{10,}+\\.[\\w-]{10,}+)" },
+    { .source = "(?<![\\w-])(eyJ[\\w-]{10,}+\\.[\\w-]{10,}+\\.[\\w-]{10,}+)" },
     { .source = "\\b(gh[pousr]_[A-Za-z0-9]{20,}+)" },
     { .source = "\\b(github_pat_\\w{20,}+)" },
     { .source = "\\b(glpat-[\\w-]{20,}+)" },
@@ -25,32 +25,44 @@ static struct pattern shapes[] = {
     { .source = "\\b(hf_[A-Za-z0-9]{30,}+)" },
     { .source = "\\b(npm_[A-Za-z0-9]{30,}+)" },
     { .source = "Bearer ((?=[\\w.~+/=-]{0,200}\\d)[\\w.~+/=-]{20,}+)" },
-    { .source = "://[^\\s:/@\"']{0,200}+:([^\\s@/\"'${}<>%]{4,200}+)@" },
 };
+static struct pattern in_address = { .source =
+                                         "://[^\\s:/@\"']{0,200}+:([^\\s@/\"'${}<>]{4,200}+)@" };
 
+/* What lies between a name and its value: "]: str =", "[16] =", ":=", "=>", or a #define's space.
+ */
 #define ASSIGNED                                                                                   \
-    "[\"']?\\]?[ \\t]*+(?::[ \\t]*+\\w++[ \\t]*+(?==)|\\[\\d*+\\][ "                               \
-    "\\t]*+|(?=[\"']))?(?::=|=>|[:=]|(?<=[ \\t])(?=\"))[ \\t]*+"                                   \
-    "(?:[bur]?[\"'`]([^\"'`\\s]{6,}+)[\"'`]|([\\w!@#%^&*+/=~.-]{8,}+)[ \\t]*+\\r?$)"
+    "[\"']?\\]?[ \\t]*+"                                                                           \
+    "(?::[ \\t]*+\\w++[ \\t]*+(?==)|\\[\\d*+\\][ \\t]*+)?"                                         \
+    "(?::=|=>|[:=]|(?<=[ \\t])(?=\"))[ \\t]*+"                                                     \
+    "(?:[bur]?[\"'`]([^\"'`\\s]{6,}+)[\"'`]|"                                                      \
+    "([\\w!@#%^&*+/=~.-]{8,512}+)(?:([ \\t]*+\\r?$|[ \\t]++#)|(?=[ \\t])))"
 
-/* Group 1 is a value in quotes, and group 2 one without. */
+/* Group 1 is a value in quotes, and group 2 one without. The first name has other meanings too. */
 static struct pattern assignments[] = {
-    { .source = "(?i)pass(?:word|wd|phrase)" ASSIGNED },
-    { .source = "(?i)secret" ASSIGNED },
     { .source = "(?i)token" ASSIGNED },
+    { .source = "(?i)pass(?:word|wd|phrase|(?<=db_pass|(?-i:_PASS)))" ASSIGNED },
+    { .source = "(?i)secret" ASSIGNED },
     { .source = "(?i)key(?<=apikey|api.key|access.key|accesskey|secret.key|secretkey|private.key|"
                 "privatekey|auth.key|signing.key|encryption.key|license.key)" ASSIGNED },
 };
 
 static struct pattern private_key = {
-    .source = "-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----([\\s\\S]{0,16384}?)-----END "
+    .source = "-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----((?:[^-]++|-(?!----))*+)-----END "
 };
-static struct pattern key_line = { .source = "(?:\\\\n)?([A-Za-z0-9+/=]{16,}+)" };
+static struct pattern key_line = {
+    .source = "(?:\\\\n)?(?|([A-Za-z0-9+/=]{40,}+)|(?=[A-Za-z]*+[0-9+/=])([A-Za-z0-9+/=]{16,}+)|"
+              "[A-Za-z0-9+/=]++)"
+};
 /* A template, the name of a variable, a path or an address. */
 static struct pattern reference = {
     .source = "\\A(?:.*(?:\\$\\{|\\{\\{|\\{\\w*\\}|%\\(|%s|://)|[$<\\[/]|\\.{1,2}/|(.)\\1*+\\z|"
-              "(?i:[a-z_.-]*(?:passw(?:or)?d|secret|token|key))\\z)"
+              "(?i:[a-z_.-]*(?:pass|passw(?:or)?d|secret|token|key))\\z)"
 };
+/* What a lexer calls a token: a few words, a piece of markup or a regular expression. */
+static struct pattern syntax = { .source = "\\A(?:[A-Za-z_.:-]{1,19}+\\z|\\W*+\\z|.*[\\\\(|<])" };
+static struct pattern generated = { .source =
+                                        "\\A(?=.*[A-Za-z])(?=.*\\d.*[A-Za-z0-9])[^.]*+\\.?\\z" };
 static struct pattern source_code = {
     .source = "\\.(?:py|pyi|[cm]?[jt]sx?|[ch]|cc|[ch]pp|go|rs|java|kt|rb|php|cs|swift|lua)\\z"
 };
@@ -77,10 +89,23 @@ static void learn(struct secrets *secrets, struct slice value)
     pthread_mutex_unlock(&secrets->lock);
 }
 
+/* Without quotes it is a variable in source code, and in prose unless it looks made up. */
+static bool is_literal(const struct match *m, const char *path, struct slice text)
+{
+    struct slice value = m->group[2], rest = slice_from(text, (size_t)(value.p - text.p) + value.n);
+    if (path && pattern_is_in(&source_code, slice_of(path)))
+        return false;
+    bool ends_line = m->group[3].n || !rest.n || *rest.p == '\n';
+    return (path && ends_line) || pattern_is_in(&generated, value);
+}
+
 void secrets_learn(struct secrets *secrets, const char *path, struct slice text)
 {
     for (size_t i = 0; i < COUNT(shapes); i++)
         for (struct match m = { 0 }; pattern_next(&shapes[i], text, &m);)
+            learn(secrets, m.group[1]);
+    for (struct match m = { 0 }; pattern_next(&in_address, text, &m);)
+        if (!pattern_is_in(&reference, m.group[1]))
             learn(secrets, m.group[1]);
     for (struct match m = { 0 }; pattern_next(&private_key, text, &m);)
         for (struct match line = { 0 }; pattern_next(&key_line, m.group[1], &line);)
@@ -88,17 +113,31 @@ void secrets_learn(struct secrets *secrets, const char *path, struct slice text)
     for (size_t i = 0; i < COUNT(assignments); i++) {
         for (struct match m = { 0 }; pattern_next(&assignments[i], text, &m);) {
             struct slice value = m.group[m.group[1].n ? 1 : 2];
-            if (!pattern_is_in(&reference, value) &&
-                (m.group[1].n || !pattern_is_in(&source_code, slice_of(path))))
+            if ((m.group[1].n || is_literal(&m, path, text)) && !pattern_is_in(&reference, value) &&
+                (i || !pattern_is_in(&syntax, value)))
                 learn(secrets, value);
         }
     }
 }
 
+static size_t common_start(struct slice a, struct slice b)
+{
+    size_t n = 0;
+    while (n < a.n && n < b.n && a.p[n] == b.p[n])
+        n++;
+    return n;
+}
+
+static int compare(struct slice a, struct slice b)
+{
+    size_t n = common_start(a, b);
+    return (n < a.n ? a.p[n] : -1) - (n < b.n ? b.p[n] : -1);
+}
+
 static int by_value(const void *a, const void *b)
 {
-    return strcmp(buf_text(&((const struct secret *)a)->value),
-                  buf_text(&((const struct secret *)b)->value));
+    return compare(buf_slice(&((const struct secret *)a)->value),
+                   buf_slice(&((const struct secret *)b)->value));
 }
 
 /* A value that was known before keeps its name. */
@@ -138,23 +177,28 @@ static bool is_set_apart(struct slice text, size_t at, size_t n)
                   ((text.p[before] == '=' || text.p[before] == ':') && ends_line(text, at + n)));
 }
 
-/* The longest value that starts at `at`. */
+/* The longest value that starts at `at`. It is the last that sorts before the text, or is shorter
+ * than what that one has in common with it. */
 static const struct secret *find_at(const struct secrets *secrets, struct slice text, size_t at)
 {
-    const struct secret *all = BUF_ITEMS(&secrets->list, struct secret), *found = NULL;
-    size_t low = 0;
-    for (size_t high = secrets->sorted, middle; low < high;) {
-        middle = low + (high - low) / 2;
-        if (memcmp(all[middle].value.p, text.p + at, SHORTEST) < 0)
-            low = middle + 1;
-        else
-            high = middle;
+    const struct secret *all = BUF_ITEMS(&secrets->list, struct secret);
+    for (struct slice rest = slice_from(text, at); rest.n >= SHORTEST;) {
+        size_t low = 0;
+        for (size_t high = secrets->sorted, middle; low < high;) {
+            middle = low + (high - low) / 2;
+            if (compare(buf_slice(&all[middle].value), rest) <= 0)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        if (!low--)
+            break;
+        size_t n = common_start(buf_slice(&all[low].value), rest);
+        if (n == all[low].value.n && (!all[low].is_word || is_set_apart(text, at, n)))
+            return &all[low];
+        rest.n = n - (n == all[low].value.n);
     }
-    for (; low < secrets->sorted && !memcmp(all[low].value.p, text.p + at, SHORTEST); low++)
-        if (slice_starts(slice_from(text, at), buf_slice(&all[low].value)) &&
-            (!all[low].is_word || is_set_apart(text, at, all[low].value.n)))
-            found = &all[low];
-    return found;
+    return NULL;
 }
 
 bool secrets_mask(struct secrets *secrets, struct slice text, struct buf *out)

@@ -13,8 +13,7 @@ struct secrets {
     uint8_t starts[1 << 13]; /* a bit for each hash of a first four bytes */
 };
 
-/* Threads may call this at once. Values without quotes count only where `path` is not source code.
- */
+/* `path` is NULL for a text that is no file. Threads may call this at once. */
 void secrets_learn(struct secrets *secrets, const char *path, struct slice text);
 /* Appends `text` with a placeholder for each known value, and says whether there was one. */
 bool secrets_mask(struct secrets *secrets, struct slice text, struct buf *out);

@@ -56,14 +56,15 @@ void sweep_files(const struct workspace *ws, const struct buf *paths,
 
 struct search {
     struct slice query;
-    bool *has; /* for each file */
+    bool *has;        /* for each file */
+    bool wants_masks; /* which no file has until it is masked */
 };
 
 static void look(void *context, size_t index, const char *path, struct slice raw)
 {
     (void)path;
     struct search *s = context;
-    s->has[index] = slice_find(raw, s->query) < raw.n;
+    s->has[index] = s->wants_masks || slice_find(raw, s->query) < raw.n;
 }
 
 bool sweep_search(struct workspace *ws, const char *folder, struct slice query, size_t most,
@@ -72,7 +73,8 @@ bool sweep_search(struct workspace *ws, const char *folder, struct slice query, 
     SCOPED(buf_free) struct buf paths = { 0 }, view = { 0 };
     workspace_list(ws, folder, &paths);
     SCOPED(free_scoped) bool *has = must_have(calloc(BUF_COUNT(&paths, char *) + 1, sizeof *has));
-    sweep_files(ws, &paths, look, &(struct search){ query, has });
+    sweep_files(ws, &paths, look,
+                &(struct search){ query, has, slice_starts(query, slice_of("__SECRET_")) });
     for (size_t i = 0; i < BUF_COUNT(&paths, char *); i++) {
         const char *path = BUF_ITEMS(&paths, const char *)[i];
         if (!has[i] || !workspace_read(ws, path, &view, &(struct err){ 0 }))

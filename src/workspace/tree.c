@@ -16,7 +16,8 @@ struct walk {
     struct tree *tree;
     const struct tree_plan *plan;
     struct stat state;
-    struct buf path; /* from the top of the repository, which is what .gitignore files match */
+    bool lacks_rules; /* a file of them was too large to read */
+    struct buf path;  /* from the top of the repository, which is what .gitignore files match */
 };
 
 static bool read_regular(int folder, const char *path, size_t limit, struct buf *out, mode_t *mode,
@@ -31,8 +32,10 @@ static bool read_regular(int folder, const char *path, size_t limit, struct buf 
     errno = EINVAL;
     if (!S_ISREG(status.st_mode))
         return fail(e, "%s is not a regular file", path);
-    if ((size_t)status.st_size > limit)
+    if ((size_t)status.st_size > limit) {
+        errno = EFBIG;
         return fail(e, "%s is larger than the limit of %s", path, size_text(limit).text);
+    }
     *mode = status.st_mode & ACCESSPERMS;
     out->n = 0;
     ssize_t n =
@@ -54,9 +57,12 @@ static const struct rules *add_ignores(struct walk *w, int folder, const char *n
                                        const struct rules *outer)
 {
     SCOPED(buf_free) struct buf text = { 0 };
-    if (!w->plan->respect_gitignore ||
-        !read_regular(folder, name, IGNORE_LIMIT, &text, &(mode_t){ 0 }, &(struct err){ 0 }))
+    if (!w->plan->respect_gitignore)
         return outer;
+    if (!read_regular(folder, name, IGNORE_LIMIT, &text, &(mode_t){ 0 }, &(struct err){ 0 })) {
+        w->lacks_rules |= errno == EFBIG;
+        return outer;
+    }
     struct rules *rules = must_have(malloc(sizeof *rules));
     *rules = (struct rules){ outer, .base = w->path.n };
     rules_add(rules, buf_slice(&text));
@@ -183,7 +189,8 @@ bool tree_scan(const char *root, const struct tree_plan *plan, struct tree *out,
     (void)!stat(plan->state, &w.state);
     bool walked = walk_folder(&w, out->fd, ".", add_outer_ignores(&w), 0, e);
     buf_free(&w.path);
-    TRY(walked);
+    TRY(walked && (!w.lacks_rules || fail_setup(e, "a .gitignore is larger than the limit of %s",
+                                                size_text(IGNORE_LIMIT).text)));
     qsort(out->items.p, BUF_COUNT(&out->items, struct item), sizeof(struct item), by_path);
     return true;
 }

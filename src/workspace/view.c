@@ -11,19 +11,26 @@ bool view_is_binary(struct slice raw)
     return raw.n && memchr(raw.p, 0, raw.n);
 }
 
+static void add_plain_line(struct slice line, struct buf *out)
+{
+    while (line.n && line.p[line.n - 1] == '\r')
+        line.n--;
+    buf_add(out, line);
+    buf_add_text(out, "\n");
+}
+
 void view_add_plain_endings(struct slice text, struct buf *out)
 {
-    for (size_t at; text.n; text = slice_from(text, at + 1)) {
-        at = slice_find(text, slice_of("\r\n"));
-        buf_add(out, (struct slice){ text.p, at });
-    }
+    for (struct slice line; slice_find(text, slice_of("\n")) < text.n && take_line(&text, &line);)
+        add_plain_line(line, out);
+    buf_add(out, text);
 }
 
 static void add_whole_lines(struct slice text, struct buf *out)
 {
     text = text_without_bom(text);
-    view_add_plain_endings(text, out);
-    buf_add_text(out, text.n && text.p[text.n - 1] != '\n' ? "\n" : "");
+    for (struct slice line; take_line(&text, &line);)
+        add_plain_line(line, out);
 }
 
 /* A byte that is not UTF-8 is shown as its Latin-1 character. */
@@ -111,7 +118,9 @@ bool view_merge(struct secrets *secrets, struct slice raw, struct slice edited, 
         at = h->old_at + h->old_count;
     }
     buf_add(out, lines_between(&bytes, at, bytes.count));
-    if (is_open && out->n && out->p[out->n - 1] == '\n')
+    /* A secret's line that has become the last must keep its ending. */
+    bool ends_in_secret = new.count &&secrets_placeholder_is_in(lines_at(&new, new.count - 1));
+    if (is_open && !ends_in_secret && out->n && out->p[out->n - 1] == '\n')
         buf_truncate(out, out->n - 1 - (out->n > 1 && out->p[out->n - 2] == '\r'));
     return true;
 }

@@ -184,7 +184,7 @@ bool workspace_read(struct workspace *ws, const char *path, struct buf *out, str
 void workspace_mask(struct workspace *ws, struct slice text, struct buf *out)
 {
     SCOPED(buf_free) struct buf masked = { 0 };
-    secrets_learn(&ws->secrets, "quoted.c", text); /* Output quotes source code. */
+    secrets_learn(&ws->secrets, NULL, text);
     secrets_mask(workspace_secrets(ws), text, &masked);
     for (size_t i = 0; i < masked.n; i++)
         masked.p[i] = masked.p[i] ? masked.p[i] : ' ';
