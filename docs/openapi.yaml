@@ -285,6 +285,43 @@ paths:
   /api/corpora/{id}/cleanup: *cleanup
   /api/corpora/{id}/reconcile: *reconcile
 
+  /api/agent/tasks:
+    get:
+      summary: The agent's tasks, newest first
+      responses:
+        "200":
+          description: Those that were cleaned up are listed too.
+          content:
+            application/json:
+              schema:
+                required: [tasks]
+                properties: {tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}}
+        default: *error
+  /api/agent/tasks/{id}:
+    parameters: *id
+    get:
+      summary: What a task's model saw, proposed and was allowed
+      responses:
+        "200":
+          description: As from `tacet agent audit --json`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TaskAudit"}}}
+        default: *error
+  /api/agent/tasks/{id}/diff:
+    parameters: *id
+    get:
+      summary: A task's patch
+      responses:
+        "200":
+          description: Bytes that are not UTF-8 become U+FFFD; `tacet agent diff` has the exact ones.
+          content:
+            application/json:
+              schema:
+                required: [patch, files, warnings]
+                properties: {patch: *text, files: *texts, warnings: *texts}
+        default: *error
+  /api/agent/tasks/{id}/retention: *retention
+  /api/agent/tasks/{id}/cleanup: *cleanup
+
   /v1/models:
     get:
       summary: The chat and embedding models
@@ -485,7 +522,7 @@ components:
     Outcome:
       $ref: "#/components/schemas/Retention"
       required: [message, lifecycle_state]
-      oneOf: [{required: [session_id]}, {required: [corpus_id]}]
+      oneOf: [{required: [session_id]}, {required: [corpus_id]}, {required: [task_id]}]
       properties:
         session_id: *uuid
         corpus_id: *uuid
@@ -497,6 +534,30 @@ components:
                  artifacts_detected, cleanup_attempted, cleanup_successful, workspace_deleted,
                  report_available, lifecycle]
       properties: {session_id: *uuid, started_at: *time, artifacts_detected: *count, lifecycle: *lifecycle}
+    Task:
+      required: [task_id, started_at, kind, outcome, model_id, lifecycle]
+      properties:
+        task_id: *uuid
+        started_at: *time
+        kind: &task_kind {enum: [run, inspect]}
+        outcome: &task_outcome {enum: [unfinished, completed, checks_failed, limit_reached]}
+        model_id: *text
+        lifecycle: *lifecycle
+    TaskAudit:
+      required: [task_id, task, workspace, model, kind, outcome, events]
+      properties:
+        task_id: *uuid
+        task: *text
+        workspace: *text
+        model: *text
+        kind: *task_kind
+        outcome: *task_outcome
+        events:
+          type: array
+          items:
+            description: See formats-vault.md.
+            required: [event, seq, time, turn, text]
+            properties: {event: *text, seq: *count, time: *time, turn: *count, text: *text}
     Tally:
       required: [scanned, changed, orphaned, abandoned_active, unchanged, notes]
       properties: {notes: *texts}

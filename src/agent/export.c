@@ -69,14 +69,15 @@ bool export_check_path(const struct workspace *ws, const char *path, bool may_ex
 {
     SCOPED(free_scoped) char *copy = text_format("%s", path), *name = text_format("%s", path);
     SCOPED(free_scoped) char *folder = realpath(dirname(copy), NULL);
+    buf_truncate(out, 0);
+    if (folder)
+        buf_printf(out, "%s/%s", folder[1] ? folder : "", basename(name));
+    if (tree_holds(&ws->tree, buf_text(out)))
+        return fail_setup(e, "the output must be outside the project, which is never written");
     if (!folder || access(folder, W_OK) < 0) {
         fail_errno(e, "cannot write the patch to %s", path);
         return fail_as_setup(e);
     }
-    buf_truncate(out, 0);
-    buf_printf(out, "%s/%s", folder[1] ? folder : "", basename(name));
-    if (tree_holds(&ws->tree, buf_text(out)))
-        return fail_setup(e, "the output must be outside the project, which is never written");
     return may_exist || lstat(buf_text(out), &(struct stat){ 0 }) < 0 ||
            fail_setup(e, "the output must be a new file, and %s exists", buf_text(out));
 }

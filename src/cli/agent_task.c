@@ -55,6 +55,9 @@ static bool begin(struct job *j, enum task_kind kind, bool resumes, struct err *
     }
     flags_add(flags, agent_policy_flag(&j->policy));
     model_flags_add(&j->model_flags, true, flags);
+    for (struct flag *flag = flags; flag->name; flag++)
+        if (flag->value == &j->model_flags.model)
+            flag->help = "An id, a GGUF file, ollama:NAME, openai:NAME or script:FILE";
     TRY(app_begin(j->app,
                   &(struct usage){ resumes ? "ID" : NULL, resumes, resumes, flags, true,
                                    .takes_json = true },

@@ -207,7 +207,10 @@ int input_choose(const char *question)
         return 0;
     tell_text(TONE_WARNING, slice_of(question));
     tell_text(TONE_PLAIN, slice_of(" "));
-    TRY(read(STDIN_FILENO, answer, sizeof answer - 1) > 0);
+    waiting = &(const struct input){ 0 };
+    ssize_t n = read_input(answer, sizeof answer - 1);
+    waiting = NULL;
+    TRY(n > 0);
     return answer[1] == '\n' || !strcasecmp(answer, "yes\n") || !strcasecmp(answer, "once\n") ||
                    !strcasecmp(answer, "recipe\n")
                ? *answer | 0x20

@@ -103,8 +103,10 @@ static void add_hunk(const struct lines *old, const struct lines *new, const boo
     size_t most = end + after == old->count ? CONTEXT : after;
     while (before < most && before < first->old_at && !pinned[first->old_at - before - 1])
         before++;
-    /* So one that a secret follows at once ends with a line of context that has no bytes. */
-    bool is_abrupt = !after && end < old->count;
+    /* So one that a secret follows at once ends with a line of context that has no bytes, which git
+     * skips and GNU patch takes as fuzz. So does one that git would take for the start of a file,
+     * as all that it says is "after line 1". */
+    bool is_abrupt = !after && (end < old->count || (end == 1 && pinned[0]));
     size_t old_count = before + end - first->old_at + after + is_abrupt;
     size_t new_count = before + last->new_at + last->new_count - first->new_at + after + is_abrupt;
     buf_printf(out, "@@ -%zu,%zu +%zu,%zu @@\n", first->old_at - before + (old_count > 0),

@@ -25,7 +25,8 @@ static size_t number(struct slice digits, size_t otherwise)
 static void read_name(struct slice text, const char *side, struct buf *out)
 {
     buf_truncate(out, 0);
-    text = slice_trim((struct slice){ text.p, slice_find(text, slice_of("\t")) });
+    size_t tab = slice_find(text, slice_of("\t"));
+    text = tab < text.n ? (struct slice){ text.p, tab } : slice_trim(text);
     bool is_quoted = text.n > 1 && *text.p == '"';
     for (size_t i = is_quoted; i < text.n - is_quoted; i++) {
         uint8_t c = text.p[i];
@@ -55,6 +56,13 @@ static bool starts_file(struct slice text)
     return starts(text, "diff --git ") || starts_names(text);
 }
 
+/* A hunk that changes "-- a" to "++ b" looks like the names of a file, but not like git's. */
+static bool ends_hunks(struct slice text, bool is_gits)
+{
+    return starts_file(text) && (!is_gits || starts(text, "diff") || starts(text, "--- a/") ||
+                                 starts(text, "--- /dev/null"));
+}
+
 static bool read_names(struct slice *text, struct file_patch *out, struct err *e)
 {
     SCOPED(buf_free) struct buf old = { 0 };
@@ -64,10 +72,8 @@ static bool read_names(struct slice *text, struct file_patch *out, struct err *e
     read_name(slice_from(first, strlen("--- ")), "a/", &old);
     out->creates = !strcmp(buf_text(&old), "/dev/null");
     out->deletes = starts(second, "+++ /dev/null");
-    if (out->deletes)
-        read_name(buf_slice(&old), "", &out->path);
-    else
-        read_name(slice_from(second, strlen("+++ ")), "b/", &out->path);
+    read_name(slice_from(out->deletes ? first : second, strlen("+++ ")), out->deletes ? "a/" : "b/",
+              &out->path);
     return out->creates || slice_equal(buf_slice(&old), buf_slice(&out->path)) ||
            fail(e, "a patch may not rename a file: delete it and write the new one");
 }
@@ -82,7 +88,9 @@ static bool read_git_header(struct slice *text, struct file_patch *out, struct e
     struct slice line;
     take_line(text, &line);
     line = slice_from(line, strlen("diff --git "));
-    read_name(slice_from(line, line.n / 2), "b/", &out->path);
+    SCOPED(free_scoped)
+    char *name = text_format("%.*s\t", (int)line.n / 2, slice_from(line, line.n / 2 + 1).p);
+    read_name(slice_of(name), "b/", &out->path);
     while (!starts_file(*text) && !starts(*text, "@@") && take_line(text, &line)) {
         if (pattern_is_in(&unusable, line))
             return fail(
@@ -103,10 +111,11 @@ bool patch_take_file(struct slice *text, struct file_patch *out, bool *found, st
         if (starts(line, "@@"))
             return fail(e, "a hunk must follow the lines '--- a/PATH' and '+++ b/PATH'");
     *found = text->n;
-    TRY(!*found || starts_names(*text) || read_git_header(text, out, e));
+    bool is_gits = !starts_names(*text);
+    TRY(!*found || !is_gits || read_git_header(text, out, e));
     TRY(!starts_names(*text) || read_names(text, out, e));
     out->hunks = *text;
-    while (!starts_file(*text) && take_line(text, &line))
+    while (!ends_hunks(*text, is_gits) && take_line(text, &line))
         continue;
     out->hunks.n -= text->n;
     return !*found || out->hunks.n || out->creates || out->deletes ||

@@ -36,9 +36,10 @@ static struct pattern in_address = { .source =
     "(?::[ \\t]*+\\w++[ \\t]*+(?==)|\\[\\d*+\\][ \\t]*+)?"                                         \
     "(?::=|=>|[:=]|(?<=[ \\t])(?=\"))[ \\t]*+"                                                     \
     "(?:[bur]?[\"'`]([^\"'`\\s]{6,}+)[\"'`]|"                                                      \
-    "([\\w!@#%^&*+/=~.-]{8,512}+)(?:([ \\t]*+\\r?$|[ \\t]++#)|(?=[ \\t])))"
+    "([\\w!@#%^&*+/=~.-]{8,512}+)(?:[ \\t]*+\\r?$|[ \\t]++#|([ \\t])))"
 
-/* Group 1 is a value in quotes, and group 2 one without. The first name has other meanings too. */
+/* Group 1 is a value in quotes, group 2 one without, and group 3 is there if more words follow.
+ * The first name has other meanings too. */
 static struct pattern assignments[] = {
     { .source = "(?i)token" ASSIGNED },
     { .source = "(?i)pass(?:word|wd|phrase|(?<=db_pass|(?-i:_PASS)))" ASSIGNED },
@@ -54,15 +55,17 @@ static struct pattern key_line = {
     .source = "(?:\\\\n)?(?|([A-Za-z0-9+/=]{40,}+)|(?=[A-Za-z]*+[0-9+/=])([A-Za-z0-9+/=]{16,}+)|"
               "[A-Za-z0-9+/=]++)"
 };
-/* A template, the name of a variable, a path or an address. */
+/* A template, the name of a variable or a header, a path or an address. */
 static struct pattern reference = {
-    .source = "\\A(?:.*(?:\\$\\{|\\{\\{|\\{\\w*\\}|%\\(|%s|://)|[$<\\[/]|\\.{1,2}/|(.)\\1*+\\z|"
-              "(?i:[a-z_.-]*(?:pass|passw(?:or)?d|secret|token|key))\\z)"
+    .source = "\\$[{(]|\\{\\{|\\{\\w*+\\}|%\\(|://|"
+              "\\A(?:(.)\\1*+|\\$[A-Za-z_]++|%s.*|<.*>|\\[.*\\]|[.~]{0,2}/[a-z0-9_./-]*+|"
+              "(?i:(?:[a-z]++[_.]|x-[a-z-]*|api-?)?(?:pass|passw(?:or)?d|secret|token|key))|"
+              "[A-Z_]*_(?:PASSWORD|SECRET|TOKEN|KEY)|[a-z]++(?:Password|Secret|Token|Key))\\z"
 };
 /* What a lexer calls a token: a few words, a piece of markup or a regular expression. */
-static struct pattern syntax = { .source = "\\A(?:[A-Za-z_.:-]{1,19}+\\z|\\W*+\\z|.*[\\\\(|<])" };
-static struct pattern generated = { .source =
-                                        "\\A(?=.*[A-Za-z])(?=.*\\d.*[A-Za-z0-9])[^.]*+\\.?\\z" };
+static struct pattern syntax = { .source =
+                                     "\\A(?:.{1,9}+|[A-Za-z_.:-]{1,19}+|\\W*+)\\z|[\\\\(|<]" };
+static struct pattern generated = { .source = "\\A(?=.*[A-Za-z])(?=.*\\d)[^.]*+\\.?\\z" };
 static struct pattern source_code = {
     .source = "\\.(?:py|pyi|[cm]?[jt]sx?|[ch]|cc|[ch]pp|go|rs|java|kt|rb|php|cs|swift|lua)\\z"
 };
@@ -90,13 +93,11 @@ static void learn(struct secrets *secrets, struct slice value)
 }
 
 /* Without quotes it is a variable in source code, and in prose unless it looks made up. */
-static bool is_literal(const struct match *m, const char *path, struct slice text)
+static bool is_literal(const struct match *m, const char *path)
 {
-    struct slice value = m->group[2], rest = slice_from(text, (size_t)(value.p - text.p) + value.n);
     if (path && pattern_is_in(&source_code, slice_of(path)))
         return false;
-    bool ends_line = m->group[3].n || !rest.n || *rest.p == '\n';
-    return (path && ends_line) || pattern_is_in(&generated, value);
+    return (path && !m->group[3].n) || pattern_is_in(&generated, m->group[2]);
 }
 
 void secrets_learn(struct secrets *secrets, const char *path, struct slice text)
@@ -113,7 +114,7 @@ void secrets_learn(struct secrets *secrets, const char *path, struct slice text)
     for (size_t i = 0; i < COUNT(assignments); i++) {
         for (struct match m = { 0 }; pattern_next(&assignments[i], text, &m);) {
             struct slice value = m.group[m.group[1].n ? 1 : 2];
-            if ((m.group[1].n || is_literal(&m, path, text)) && !pattern_is_in(&reference, value) &&
+            if ((m.group[1].n || is_literal(&m, path)) && !pattern_is_in(&reference, value) &&
                 (i || !pattern_is_in(&syntax, value)))
                 learn(secrets, value);
         }
