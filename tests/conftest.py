@@ -10,6 +10,8 @@ import corpora
 import toy_model
 from harness import BUILD, DEPS, NOBODY, SANITIZED, Tacet
 
+pytest.register_assert_rewrite("agents")
+
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
 TEST_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2:Q8_0"
 

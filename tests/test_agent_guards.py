@@ -321,6 +321,24 @@ def test_files_that_the_host_runs_are_pointed_out(agent):
     assert "Makefile is a build script" in said
 
 
+def test_a_file_that_its_owner_saves_mid_run_is_pointed_out(agent):
+    with agent.terminal(FIX, write("new", "x"), delete("new")) as terminal:
+        terminal.expect(ASKS)
+        agent.add({"calc.py": "mine"})
+        terminal.type("d\n")
+        terminal.expect("calc.py has changed in the project meanwhile")
+        assert "meanwhile" not in terminal.expect("privacy")
+
+
+def test_a_task_that_is_discarded_mid_run_stops(agent):
+    with agent.terminal(delete("calc.py"), flags=["--output", agent.output]) as terminal:
+        terminal.expect(ASKS)
+        agent.tacet.ok("agent", "discard", agent.tasks()[0]["task_id"])
+        terminal.type("o\n")
+        assert "agent resume" not in terminal.expect("privacy")
+        assert terminal.process.wait() == 1 and not agent.output.exists()
+
+
 def answer(terminal, *letters):
     for letter in letters:
         terminal.expect(ASKS)

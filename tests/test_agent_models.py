@@ -40,25 +40,26 @@ def test_openai_takes_its_endpoint_from_the_policy_and_no_proxy(agent, mock):
 
 
 def test_a_model_in_a_cloud_is_refused(agent, mock):
-    mock.models.append({"name": "big:latest", "remote_host": "https://cloud.invalid"})
+    mock.models.append({"name": "big:latest", "remote_host": mock.url})
     agent.refuses("remote_host", model="ollama:big", env=mock.env)
     agent.refuses("has no model 'unlisted:cloud'", model="unlisted:cloud", env=mock.env)
     assert not mock.requests and not agent.tasks()
 
 
 @pytest.mark.parametrize(
-    "endpoint",
-    ["192.0.2.1", "http://127.0.0.1@192.0.2.1", "http://127.0.0.1.invalid", "[2001:db8::1]:80"],
+    "name, host",
+    [
+        ("openai:coder", "0.0.0.0"),
+        ("openai:coder", "127.0.0.1@0.0.0.0"),
+        ("ollama:coder:7b", "[::ffff:127.0.0.1]"),
+    ],
 )
-def test_an_endpoint_that_is_not_loopback_is_never_tried(agent, endpoint):
-    """The tracer fails every socket, so nothing could be sent even without the guard."""
-    trace = agent.folder / "trace"
-    prefix = ["strace", "-f", "-o", trace, "-etrace=socket", "-einject=socket:error=EACCES"]
-    env = {"OLLAMA_HOST": endpoint, "OPENAI_BASE_URL": endpoint}
-    for name, policy in [("ollama:a", ""), ("openai:a", f'[model]\nendpoint = "{endpoint}"')]:
-        args = agent.arguments(model=name, policy=policy)
-        agent.tacet.fails(2, "must be loopback", *args, env=env, prefix=prefix)
-        assert "AF_INET" not in trace.read_text()
+def test_an_endpoint_that_is_not_loopback_is_never_tried(agent, mock, name, host):
+    """None of these is a loopback address, yet without the guard each would lead to the mock."""
+    url = f"http://{host}:{mock.server_port}"
+    agent.refuses("must be loopback", model=name, env=dict.fromkeys(mock.env, url))
+    agent.refuses("must be loopback", model=name, env=mock.env, policy=f'model.endpoint = "{url}"')
+    assert not mock.paths
 
 
 @BOTH
@@ -179,8 +180,7 @@ def test_a_real_ollama(agent, ollama):
     assert "does not fit its window" in refused["error"]
 
 
-def test_openai_against_our_own_server(agent, serve, tmp_path):
-    server = serve()
+def test_openai_against_our_own_server(agent, server):
     env = {"OPENAI_BASE_URL": server.url}
     assert agent.run(kind="inspect", model="openai:toy", env=env)["summary"] == ANSWER
 

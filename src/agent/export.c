@@ -36,7 +36,7 @@ static struct {
     { { .source = "(?i)\\.(?:sh|bash|zsh|ps1|bat)\\z" }, "a shell script" },
 };
 
-void export_describe(const struct buf *paths, struct node out)
+struct node export_describe(const struct buf *paths, struct node out)
 {
     struct node files = put_array(out, "files"), warnings = put_array(out, "warnings");
     for (const char *path = NULL; (path = buf_next_listed(paths, path));) {
@@ -53,6 +53,7 @@ void export_describe(const struct buf *paths, struct node out)
             put_format(warnings, NULL, "%s is a test, so the checks are not the ones that you had",
                        path);
     }
+    return warnings;
 }
 
 bool export_stored(yyjson_val *journal, struct buf *patch, struct node out, struct err *e)
@@ -139,6 +140,21 @@ static bool record_export(struct task *t, struct slice patch, struct node result
                        t->output.n ? buf_text(&t->output) : "standard output");
 }
 
+static void warn_of_stale(const struct workspace *ws, struct node warnings)
+{
+    SCOPED(buf_free) struct buf now = { 0 };
+    BUF_EACH (&workspace_generation(ws, ws->current)->changes, struct change *, change) {
+        const struct version *was = (*change)->original;
+        bool exists =
+            tree_read(&ws->tree, (*change)->path, &now, &(mode_t){ 0 }, &(struct err){ 0 });
+        if (exists != was->exists ||
+            (exists && !slice_equal(buf_slice(&now), buf_slice(&was->bytes))))
+            put_format(warnings, NULL,
+                       "%s has changed in the project meanwhile, so the patch may not apply",
+                       (*change)->path);
+    }
+}
+
 bool task_conclude(struct task *t, struct buf *patch, struct node result, struct err *e)
 {
     SCOPED(buf_free) struct buf paths = { 0 };
@@ -157,7 +173,7 @@ bool task_conclude(struct task *t, struct buf *patch, struct node result, struct
     put_listed(result, "files_read", &t->files_read);
     put_int(result, "turns", t->turns);
     put_int(result, "tool_calls", t->tool_calls);
-    export_describe(&paths, result);
+    warn_of_stale(&t->ws, export_describe(&paths, result));
     put_slice(result, "patch", buf_slice(patch));
     put_text(result, "output", patch->n && t->output.n ? buf_text(&t->output) : NULL);
     TRY(!patch->n || (record_export(t, buf_slice(patch), result, e) &&

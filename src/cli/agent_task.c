@@ -168,13 +168,13 @@ static bool work(struct job *j, struct err *e)
     bool done =
         show(j, task_start_model(t, &j->model, j->in_arguments, &failure) && task_work(t, &failure),
              &failure);
-    bool is_unfinished = !t->outcome;
+    bool can_resume = !t->outcome && failure.cause != CAUSE_GONE;
     if (done && strcmp(t->outcome, "completed") != 0)
         done = t->limit ? fail(&failure, "the task stopped at %s before it was done", t->limit)
                         : fail(&failure, "the checks do not pass");
     if (!done)
         tell(TONE_BAD, "tacet: %s", failure.text);
-    if (is_unfinished)
+    if (can_resume)
         tell(TONE_PLAIN, "tacet: to go on from here: tacet agent resume %.8s", t->id.text);
     /* A failure may name a path, which the report must not. */
     if (!task_end(t,

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "config/toml.h"
 
-enum { CONFIG_LIMIT = 1 << 20, MOST_DOTS_IN_LINE = 4096 };
+enum { CONFIG_LIMIT = 1 << 20 };
 
 const char *const mode_names[] = { "secure", "standard", "air-gapped", NULL };
 
@@ -115,20 +115,6 @@ static bool read_keys(struct config *config, struct err *e)
     return true;
 }
 
-/* toml++ limits the nesting of values but recurses freely on dotted keys. */
-static bool check_depth(struct slice text, struct err *e)
-{
-    struct slice line;
-    for (size_t number = 1; take_line(&text, &line); number++) {
-        size_t dots = 0;
-        for (size_t i = 0; i < line.n; i++)
-            dots += line.p[i] == '.';
-        if (dots > MOST_DOTS_IN_LINE)
-            return fail_setup(e, "line %zu has more than %d dots", number, MOST_DOTS_IN_LINE);
-    }
-    return true;
-}
-
 bool config_load(const char *path, struct config *out, struct err *e)
 {
     SCOPED(free_scoped) char *folder = own_folder("XDG_CONFIG_HOME", ".config");
@@ -145,8 +131,7 @@ bool config_load(const char *path, struct config *out, struct err *e)
     if (!file_read(out->path, CONFIG_LIMIT, &text, e))
         return (!path && errno == ENOENT) || fail_as_setup(e);
     out->found = true;
-    if (check_depth(buf_slice(&text), e) && toml_parse(buf_slice(&text), &out->doc, e) &&
-        read_keys(out, e))
+    if (toml_parse(buf_slice(&text), &out->doc, e) && read_keys(out, e))
         return true;
     return fail_within(e, "%s", out->path);
 }
