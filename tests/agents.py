@@ -142,7 +142,7 @@ class Agent:
     def expect(self, *pairs, **choices):
         """Plays each action, and looks for its text in what the model was told."""
         result = self.run(*(action for action, _ in pairs), **choices)
-        for (action, wanted), text in zip(pairs, told(result), strict=True):
+        for (_, wanted), text in zip(pairs, told(result), strict=True):
             assert wanted in text, text
         return result
 

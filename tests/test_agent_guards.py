@@ -144,6 +144,7 @@ def test_a_model_supplies_no_settings(agent):
         policy="[task]\nmax_model_failures = 20\n" + CHECKED,
     )
     assert len(events(result, "action")) == 1
+    assert "reply 2 was not an action" in result["stderr"]
 
 
 def test_a_half_valid_patch_changes_nothing(anyone):
@@ -358,7 +359,7 @@ def test_a_grant_is_counted_and_serves_one_recipe_of_one_task(anyone):
         assert "command  sh -c true" in terminal.expect("a grant")
         answer(terminal, "r", "o", "", "r", "d")
         assert terminal.process.wait() == 0
-    assert course(anyone) == "recipe ran ran once ran deny recipe ran deny".split()
+    assert " ".join(course(anyone)) == "recipe ran ran once ran deny recipe ran deny"
     grant = events(anyone.audit(), "grant")[-1]  # It has a use left.
     replayed = {**recipe(), "grant_id": grant["grant_id"]}
     anyone.expect((replayed, "unknown key"), (recipe(), "did not approve"), policy=policy)

@@ -174,7 +174,7 @@ def test_the_advice_works_below_the_top_of_a_repository(agent):
 def test_ignore_rules_agree_with_git(agent, seed):
     chance = random.Random(seed)
     names = ["a", "b", "ab", "B", "a.o", "#a", "!b", "a b", "é"]
-    globs = [*names, *"* ** ** ? a* *.o [ab] [!a] \\#a \\!b".split()]
+    globs = [*names, "*", "**", "**", "?", "a*", "*.o", "[ab]", "[!a]", "\\#a", "\\!b"]
 
     def rule():
         body = "/".join(chance.choices(globs, k=chance.choice([1, 1, 2, 3, 6])))

@@ -40,8 +40,10 @@ static const struct policy defaults = {
     .sandbox.caps = { 4LL << 30, 512, 300, 4 << 20, 1 << 30, .cpus = 4 },
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a member's path takes none. */
 #define KEY(table, member, kind)                                                                   \
     .name = #member, .type = (kind), .offset = offsetof(struct policy, table.member)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define COUNTED .min = 1, .max = INT32_MAX
 static const struct field model_fields[] = {
     { KEY(model, provider, FIELD_CHOICE), .choices = provider_names },

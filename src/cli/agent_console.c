@@ -22,6 +22,7 @@ static void show(yyjson_val *event)
 {
     const char *text = json_text(event, "text");
     bool is_denial = yyjson_equals_str(yyjson_obj_get(event, "decision"), "deny");
+    bool is_malformed = event_is(event, "result") && json_text(event, "reason");
     if (event_is(event, "started") || event_is(event, "resumed") || json_bool(event, "unknown") ||
         (event_is(event, "approval") &&
          yyjson_equals_str(yyjson_obj_get(event, "by"), "no_terminal")))
@@ -29,11 +30,14 @@ static void show(yyjson_val *event)
     else if (!isatty(STDERR_FILENO) && is_denial)
         tell(TONE_WARNING, "tacet: denied %s (%s)", json_text(event, "tool"),
              json_text(event, "reason"));
+    else if (!isatty(STDERR_FILENO) && is_malformed)
+        tell(TONE_WARNING, "tacet: reply %d was not an action; 'tacet agent audit' says why",
+             (int)json_int(event, "turn"));
     else if (!isatty(STDERR_FILENO))
         return;
     else if (event_is(event, "check"))
         tell(json_bool(event, "ok") ? TONE_GOOD : TONE_DIM, "  %s", text);
-    else if (is_denial || (event_is(event, "result") && json_text(event, "reason")))
+    else if (is_denial || is_malformed)
         tell(TONE_WARNING, "  %s", text);
     else if (event_is(event, "action") || event_is(event, "grant"))
         tell(TONE_DIM, "%s", text);
