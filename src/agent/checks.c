@@ -82,7 +82,7 @@ static int64_t sum_of(struct pattern *pattern, struct slice output)
 {
     int64_t sum = 0;
     for (struct match m = { 0 }; pattern_next(pattern, output, &m);)
-        sum += m.group[1].n ? strtol((const char *)m.group[1].p, NULL, 10) : 1;
+        sum += m.group[1].n ? (int64_t)match_number(&m, 1) : 1;
     return sum;
 }
 

@@ -126,8 +126,8 @@ static bool parse_verb(struct slice reply, const struct match *line, struct acti
     struct match lines = { 0 };
     if (verb->type == ACTION_READ_FILE && pattern_next(&range, subject, &lines)) {
         subject.n -= lines.group[0].n;
-        put_int(action, "start_line", strtol((const char *)lines.group[1].p, NULL, 10));
-        put_int(action, "end_line", strtol((const char *)lines.group[2].p, NULL, 10));
+        put_int(action, "start_line", (int64_t)match_number(&lines, 1));
+        put_int(action, "end_line", (int64_t)match_number(&lines, 2));
     }
     subject = verb->type == ACTION_COMPLETE ? slice_from(reply, (size_t)(subject.p - reply.p))
                                             : unquoted(subject);

@@ -169,7 +169,7 @@ static bool work(struct job *j, struct err *e)
         show(j, task_start_model(t, &j->model, j->in_arguments, &failure) && task_work(t, &failure),
              &failure);
     bool can_resume = !t->outcome && failure.cause != CAUSE_GONE;
-    if (done && strcmp(t->outcome, "completed") != 0)
+    if (done && t->outcome && strcmp(t->outcome, "completed") != 0)
         done = t->limit ? fail(&failure, "the task stopped at %s before it was done", t->limit)
                         : fail(&failure, "the checks do not pass");
     if (!done)

@@ -139,7 +139,7 @@ static struct node request_for(const struct remote *r, const struct remote_call 
 
 static bool is_quote(struct slice text, size_t at)
 {
-    return at < text.n && memchr("\"'`", text.p[at], 3);
+    return at < text.n && text.p[at] && strchr("\"'`", text.p[at]);
 }
 
 /* Some servers leave it in the text, with or without its opening tag. A tag beside a quotation mark

@@ -13,14 +13,6 @@ static bool starts(struct slice text, const char *prefix)
     return slice_starts(text, slice_of(prefix));
 }
 
-static size_t number(struct slice digits, size_t otherwise)
-{
-    size_t value = 0;
-    for (size_t i = 0; i < digits.n; i++)
-        value = 10 * value + (size_t)(digits.p[i] - '0');
-    return digits.n ? value : otherwise;
-}
-
 /* Replaces `out` with a name, which git may have quoted and diff followed with a time. */
 static void read_name(struct slice text, const char *side, struct buf *out)
 {
@@ -136,7 +128,7 @@ static bool take_hunk(struct slice *hunks, struct buf *old, struct buf *new, boo
             *is_open = true;
             continue;
         }
-        if (!memchr(" +-", *line.p, 3))
+        if (!*line.p || !strchr(" +-", *line.p))
             return fail(e, "each line of a hunk must start with a space, + or -");
         for (; blanks; blanks--)
             buf_add_text(old, "\n"), buf_add_text(new, "\n");
@@ -160,7 +152,7 @@ bool patch_apply(const struct file_patch *patch, struct buf *text, struct err *e
         if (index > MOST_HUNKS)
             return fail(e, "a file may have at most %d hunks", MOST_HUNKS);
         TRY(take_hunk(&hunks, &old, &new, &is_open, e));
-        size_t stated = number(m.group[1], 0) - (old.n > 0),
+        size_t stated = match_number(&m, 1) - (old.n > 0),
                at = is_placed ? stated + shift : SIZE_MAX;
         at = patch->creates ? 0 : at;
         if (!replace_lines(text, buf_slice(&old), buf_slice(&new), &at, e))

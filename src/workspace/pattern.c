@@ -35,6 +35,14 @@ bool pattern_next(struct pattern *pattern, struct slice text, struct match *m)
     return groups > 0;
 }
 
+size_t match_number(const struct match *m, int group)
+{
+    size_t value = 0;
+    for (size_t i = 0; i < m->group[group].n; i++)
+        value = 10 * value + (size_t)(m->group[group].p[i] - '0');
+    return value;
+}
+
 bool pattern_is_in(struct pattern *pattern, struct slice text)
 {
     return pattern_next(pattern, text, &(struct match){ 0 });

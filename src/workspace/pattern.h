@@ -19,4 +19,6 @@ struct match {
 
 /* Finds the next match from `m->end` on, so `m` starts as { 0 }. */
 bool pattern_next(struct pattern *pattern, struct slice text, struct match *m);
+/* The value of a group of digits; 0 if it is empty. */
+size_t match_number(const struct match *m, int group);
 bool pattern_is_in(struct pattern *pattern, struct slice text);

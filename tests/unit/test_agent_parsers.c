@@ -34,10 +34,12 @@ static struct slice mangled(void)
         part.n = part.n < n ? part.n : n;
         buf_add(&text, part);
     }
+    if (!text.n)
+        abort();
     if (!random_below(4))
         text.p[random_below(text.n)] = (uint8_t)random_below(256);
     size_t n = random_below(4) ? text.n : 1 + random_below(text.n);
-    return (struct slice){ memcpy(must_have(malloc(n)), text.p, n), n };
+    return (struct slice){ memcpy(must_have(malloc(n ? n : 1)), text.p, n), n };
 }
 
 static void a_reply_is_a_whole_action_or_an_error(void **state)
