@@ -39,6 +39,7 @@ tacet_folder(agent tacet_session tacet_sandbox)
 tacet_folder(http tacet_os PkgConfig::microhttpd)
 tacet_folder(proxy tacet_http tacet_context tacet_vault PkgConfig::relay ${http_parser})
 tacet_folder(server tacet_agent tacet_http)
+include(cmake/web.cmake)
 tacet_folder(cli tacet_proxy tacet_server PkgConfig::edit)
 
 tacet_folder(engine tacet_os llama m)
