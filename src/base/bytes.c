@@ -26,7 +26,11 @@ bool slice_starts(struct slice s, struct slice prefix)
 
 size_t slice_find(struct slice s, struct slice needle)
 {
-    const uint8_t *at = s.n && needle.n ? memmem(s.p, s.n, needle.p, needle.n) : NULL;
+    if (!s.n || !needle.n)
+        return s.n;
+    /* ASan checks all of what memmem() is given, which would make reading lines quadratic. */
+    const uint8_t *at =
+        needle.n == 1 ? memchr(s.p, *needle.p, s.n) : memmem(s.p, s.n, needle.p, needle.n);
     return at ? (size_t)(at - s.p) : s.n;
 }
 
