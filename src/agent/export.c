@@ -15,31 +15,28 @@ static struct {
     struct pattern path;
     const char *what;
 } run_by_host[] = {
-    { { .source = NAMED("\\.?(?:git)?hooks/|\\.husky/"
-                        "|\\.pre-commit|\\.?lefthook|\\.git(?:attributes|modules|config)\\z") },
+    { { .source = NAMED("\\.?(?:git)?hooks/|\\.husky/|\\.pre-commit|\\.?lefthook|"
+                        "\\.git(?:attributes|modules|config)\\z") },
       "a hook or a setting that git acts on" },
-    { { .source = NAMED(
-            "\\.git(?:hub|lab|ea)|\\.forgejo/|\\.circleci/|\\.?ci/|\\.travis|\\.drone|\\.buildkite/"
-            "|\\.woodpecker|jenkinsfile|azure-pipelines|bitbucket-pipelines") },
+    { { .source = NAMED("\\.git(?:hub|lab|ea)|\\.forgejo/|\\.circleci/|\\.?ci/|\\.travis|\\.drone|"
+                        "\\.buildkite/|\\.woodpecker|jenkinsfile|(?:azure|bitbucket)-pipelines") },
       "part of CI" },
-    { { .source = NAMED("\\.vscode/|\\.idea/|\\.devcontainer|\\.zed/"
-                        "|\\.dir-locals|\\.(?:n?vim|ex)rc|\\.nvim\\.lua|\\.editorconfig|[^/"
-                        "]*\\.code-workspace\\z|\\.?mise\\.toml") },
+    { { .source = NAMED("\\.vscode/|\\.idea/|\\.devcontainer|\\.zed/|\\.dir-locals|\\.editorconfig|"
+                        "\\.(?:n?vim|ex|bash|zsh)rc|\\.nvim\\.lua|[^/]*\\.code-workspace\\z|"
+                        "\\.?mise\\.toml|\\.gdbinit") },
       "an editor's or a shell's setting" },
-    { { .source =
-            NAMED("(?:gnu)?makefile|[^/"
-                  "]*\\.(?:mk|cmake|gradle(?:\\.kts)?|nix|pth|bzl|gemspec|csproj)\\z|cmakelists\\."
-                  "txt|meson\\.build|configure|package(?:-lock)?\\.json\\z|"
-                  "setup\\.(?:py|cfg)\\z|pyproject\\.toml|requirements[^/"
-                  "]*\\.txt|tox\\.ini|noxfile|conftest\\.py|sitecustomize|build\\.rs|cargo\\.toml|"
-                  "\\.cargo/|go\\.mod|"
-                  "pom\\.xml|gradlew|[gr][ea][mk]e?file|justfile|taskfile|(?:docker|container)file|"
-                  "(?:docker-)?compose\\.ya?ml|[^/]*\\.config\\.[cm]?[jt]s\\z") },
+    { { .source = NAMED("[^/]*\\.(?:mk|cmake|gradle(?:\\.kts)?|nix|pth|bzl|gemspec|csproj)\\z|"
+                        "(?:(?:gnu)?make|gem|rake|just|task|docker|container)file|cmakelists\\.txt|"
+                        "meson\\.build|configure(?:\\.ac)?\\z|package(?:-lock)?\\.json\\z|"
+                        "[^/]*\\.lock\\z|setup\\.(?:py|cfg)\\z|pyproject\\.toml|tox\\.ini|noxfile|"
+                        "requirements[^/]*\\.txt|conftest\\.py|sitecustomize|build\\.rs|"
+                        "cargo\\.toml|\\.cargo/|go\\.mod|pom\\.xml|gradlew|"
+                        "(?:docker-)?compose\\.ya?ml|[^/]*\\.config\\.[cm]?[jt]s\\z") },
       "a build script, or says what is installed" },
     { { .source = "(?i)\\.(?:sh|bash|zsh|ps1|bat)\\z" }, "a shell script" },
 };
 
-void export_describe(const struct buf *paths, struct node out)
+struct node export_describe(const struct buf *paths, struct node out)
 {
     struct node files = put_array(out, "files"), warnings = put_array(out, "warnings");
     for (const char *path = NULL; (path = buf_next_listed(paths, path));) {
@@ -56,6 +53,7 @@ void export_describe(const struct buf *paths, struct node out)
             put_format(warnings, NULL, "%s is a test, so the checks are not the ones that you had",
                        path);
     }
+    return warnings;
 }
 
 bool export_stored(yyjson_val *journal, struct buf *patch, struct node out, struct err *e)
@@ -72,14 +70,15 @@ bool export_check_path(const struct workspace *ws, const char *path, bool may_ex
 {
     SCOPED(free_scoped) char *copy = text_format("%s", path), *name = text_format("%s", path);
     SCOPED(free_scoped) char *folder = realpath(dirname(copy), NULL);
+    buf_truncate(out, 0);
+    if (folder)
+        buf_printf(out, "%s/%s", folder[1] ? folder : "", basename(name));
+    if (tree_holds(&ws->tree, buf_text(out)))
+        return fail_setup(e, "the output must be outside the project, which is never written");
     if (!folder || access(folder, W_OK) < 0) {
         fail_errno(e, "cannot write the patch to %s", path);
         return fail_as_setup(e);
     }
-    buf_truncate(out, 0);
-    buf_printf(out, "%s/%s", folder[1] ? folder : "", basename(name));
-    if (tree_holds(&ws->tree, buf_text(out)))
-        return fail_setup(e, "the output must be outside the project, which is never written");
     return may_exist || lstat(buf_text(out), &(struct stat){ 0 }) < 0 ||
            fail_setup(e, "the output must be a new file, and %s exists", buf_text(out));
 }
@@ -90,16 +89,18 @@ static bool write_new(const char *path, struct slice patch, struct err *e)
 {
     SCOPED(free_scoped) char *folder = text_format("%s", path);
     SCOPED(buf_free) struct buf there = { 0 };
-    if (file_read(path, patch.n, &there, e) && slice_equal(buf_slice(&there), patch))
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        file_read(path, patch.n, &there, e) && slice_equal(buf_slice(&there), patch))
         return true;
     SCOPED(fd_close) int fd = open(dirname(folder), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
     bool is_unnamed = fd >= 0;
-    fd = is_unnamed ? fd
-                    : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                           0600); /* NFS has no O_TMPFILE. */
+    if (!is_unnamed) /* NFS has no O_TMPFILE. */
+        fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     SCOPED(free_scoped) char *unnamed = text_format("/proc/self/fd/%d", fd);
     return (fd >= 0 && fd_write(fd, patch, path, e) && fdatasync(fd) == 0 &&
-            (!is_unnamed || linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0)) ||
+            (!is_unnamed || linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0) &&
+            file_sync_parent(path, e)) ||
            fail_errno(e, "the patch is kept for 'tacet agent diff', but cannot be written to %s",
                       path);
 }
@@ -139,6 +140,21 @@ static bool record_export(struct task *t, struct slice patch, struct node result
                        t->output.n ? buf_text(&t->output) : "standard output");
 }
 
+static void warn_of_stale(const struct workspace *ws, struct node warnings)
+{
+    SCOPED(buf_free) struct buf now = { 0 };
+    BUF_EACH (&workspace_generation(ws, ws->current)->changes, struct change *, change) {
+        const struct version *was = (*change)->original;
+        bool exists =
+            tree_read(&ws->tree, (*change)->path, &now, &(mode_t){ 0 }, &(struct err){ 0 });
+        if (exists != was->exists ||
+            (exists && !slice_equal(buf_slice(&now), buf_slice(&was->bytes))))
+            put_format(warnings, NULL,
+                       "%s has changed in the project meanwhile, so the patch may not apply",
+                       (*change)->path);
+    }
+}
+
 bool task_conclude(struct task *t, struct buf *patch, struct node result, struct err *e)
 {
     SCOPED(buf_free) struct buf paths = { 0 };
@@ -157,7 +173,7 @@ bool task_conclude(struct task *t, struct buf *patch, struct node result, struct
     put_listed(result, "files_read", &t->files_read);
     put_int(result, "turns", t->turns);
     put_int(result, "tool_calls", t->tool_calls);
-    export_describe(&paths, result);
+    warn_of_stale(&t->ws, export_describe(&paths, result));
     put_slice(result, "patch", buf_slice(patch));
     put_text(result, "output", patch->n && t->output.n ? buf_text(&t->output) : NULL);
     TRY(!patch->n || (record_export(t, buf_slice(patch), result, e) &&
