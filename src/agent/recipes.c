@@ -44,28 +44,50 @@ static void put_words(struct node argv, const char *command)
                   (struct slice){ (const uint8_t *)command, n = strcspn(command, " ") });
 }
 
+static bool are_neighbours(const char *a, const char *b)
+{
+    size_t n = (size_t)(basename(a) - a);
+    return !strncmp(a, b, n) && !strchr(b + n, '/');
+}
+
+/* Discovery looks in one folder, and takes it for no package. Other tests must be named. */
+static void put_unittest(const struct workspace *ws, const struct buf *tests, struct node argv)
+{
+    const char *first = *BUF_ITEMS(tests, const char *);
+    int n = (int)(basename(first) - first);
+    SCOPED(free_scoped) char *mark = text_format("%.*s__init__.py", n, first);
+    bool discovers = !n || !workspace_has(ws, mark);
+    BUF_EACH (tests, const char *, path)
+        discovers &= are_neighbours(first, *path);
+    put_words(argv, discovers ? "python3 -m unittest discover -p *test*.py -s"
+                              : "python3 -m unittest --");
+    for (size_t i = 0; !discovers && i < BUF_COUNT(tests, char *); i++)
+        put_text(argv, NULL, BUF_ITEMS(tests, const char *)[i]);
+    if (discovers)
+        put_format(argv, NULL, "./%.*s", n, first);
+}
+
 /* pytest and unittest both fail, or pass in silence, when they find no test of their own kind. */
 static void detect_python(const struct workspace *ws, const struct sandbox *sandbox,
                           const struct buf *tests, struct node argv)
 {
     static struct pattern functions = { .source = "^[ \\t]*(?:async )?def test" },
                           classes = { .source = "TestCase\\)" };
-    const char *const *paths = BUF_ITEMS(tests, const char *), *with_functions = NULL,
-                      *with_classes = NULL;
-    for (size_t i = 0; i < BUF_COUNT(tests, char *) && i < MOST_LOOKED_AT; i++) {
-        with_functions =
-            !with_functions && file_has(ws, paths[i], &functions) ? paths[i] : with_functions;
-        with_classes = !with_classes && file_has(ws, paths[i], &classes) ? paths[i] : with_classes;
+    const char *const *paths = BUF_ITEMS(tests, const char *), *with_functions = NULL;
+    SCOPED(buf_free) struct buf with_classes = { 0 };
+    for (size_t i = 0; i < BUF_COUNT(tests, char *); i++) {
+        if (!with_functions && i < MOST_LOOKED_AT && file_has(ws, paths[i], &functions))
+            with_functions = paths[i];
+        if (i < MOST_LOOKED_AT ? file_has(ws, paths[i], &classes) : with_classes.n > 0)
+            BUF_PUSH(&with_classes, paths[i]);
     }
-    if (with_functions && (!with_classes || tools_have_python_package(ws, sandbox, "pytest"))) {
+    if (with_functions && (!with_classes.n || tools_have_python_package(ws, sandbox, "pytest"))) {
         put_words(argv, "python3 -m pytest -q --tb=short -p no:cacheprovider");
         if (!strcmp(basename(with_functions), "test.py") ||
             !strcmp(basename(with_functions), "tests.py"))
             put_format(argv, NULL, "./%s", with_functions);
-    } else if (with_classes) {
-        put_words(argv, "python3 -m unittest discover -p *test*.py -s");
-        put_format(argv, NULL, "./%.*s", (int)(basename(with_classes) - with_classes),
-                   with_classes);
+    } else if (with_classes.n) {
+        put_unittest(ws, &with_classes, argv);
     } else if (BUF_COUNT(tests, char *) == 1) {
         put_words(argv, "python3");
         put_format(argv, NULL, "./%s", *paths);
@@ -119,7 +141,7 @@ void recipe_add_command(yyjson_val *argv, struct buf *out)
     yyjson_val *word;
     yyjson_arr_foreach (argv, i, n, word) {
         const char *text = yyjson_get_str(word);
-        bool is_plain = *text && !strpbrk(text, " \t\n\"'$*;&|<>()\\`");
+        bool is_plain = *text && !strpbrk(text, " \t\n\"'$*?[]{}~#!;&|<>()\\`");
         buf_printf(out, "%s%s", i ? " " : "", is_plain ? "" : "'");
         for (; *text; text++)
             buf_printf(out, *text == '\'' ? "%c\\''" : "%c", *text);

@@ -13,6 +13,12 @@ int open_beneath(int folder, const char *path, int flags)
     return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
 }
 
+int open_unlinked(const char *path)
+{
+    struct open_how how = { O_PATH | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS };
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+}
+
 DIR *folder_open_beneath(int folder, const char *path)
 {
     int fd = open_beneath(folder, path, O_RDONLY | O_DIRECTORY);

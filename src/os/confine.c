@@ -44,7 +44,7 @@ static const char *const computing_calls[] = {
     "getpid", "gettid", "getuid", "geteuid", "getgid", "getegid", "getcpu", "getrandom",
     "getrlimit", "getrusage", "sysinfo", "uname", "exit", "exit_group", NULL };
 static const char *const writing_calls[] = {
-    "open", "openat", "pwrite64", "ftruncate", "fsync", "fdatasync", "unlink", "unlinkat", NULL };
+    "pwrite64", "ftruncate", "fsync", "fdatasync", "unlink", "unlinkat", NULL };
 /* What GPU drivers add. */
 static const char *const device_calls[] = {
     "ioctl", "eventfd2", "pipe2", "memfd_create", "ftruncate", "fallocate", "epoll_create1",
@@ -59,39 +59,58 @@ int confine_landlock_version(void)
     return version > 0 ? (int)version : 0;
 }
 
-static bool add_grant(int ruleset, uint64_t handled, struct grant grant, struct err *e)
-{
-    SCOPED(fd_close) int fd = open(grant.path, O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return true;
-    struct landlock_path_beneath_attr rule = {
-        rights_of[grant.access] & handled & (S_ISDIR(status.st_mode) ? ~0ULL : FS_OF_A_FILE), fd
-    };
-    return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0 ||
-           fail_errno(e, "Landlock cannot grant %s", grant.path);
-}
-
 /* Of all the rights that this kernel knows, `free_rights` stay unrestricted. */
-static bool restrict_files(uint64_t free_rights, uint64_t scopes, const struct grant *grants,
-                           size_t count, struct err *e)
+static bool begin(uint64_t free_rights, uint64_t scopes, struct ruleset *out, struct err *e)
 {
     static const int rights_in_version[] = { 0, 13, 14, 15, 15, 16 };
     int version = confine_landlock_version();
+    *out = (struct ruleset){ -1, ((1ULL << rights_in_version[version < 5 ? version : 5]) - 1) &
+                                     ~free_rights };
     if (!version)
         return fail(e, "the kernel lacks Landlock: it needs Linux 5.13 or later, with 'landlock' "
                        "in its lsm= boot parameter");
-    uint64_t handled = ((1ULL << rights_in_version[version < 5 ? version : 5]) - 1) & ~free_rights;
-    const uint64_t attributes[] = { handled, 0, scopes }; /* An older kernel takes zeros. */
-    SCOPED(fd_close)
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, attributes, sizeof attributes, 0);
-    if (ruleset < 0)
-        return fail_errno(e, "Landlock refused a rule set");
-    for (size_t i = 0; i < count; i++)
-        TRY(add_grant(ruleset, handled, grants[i], e));
+    const uint64_t attributes[] = { out->handled, 0, scopes }; /* An older kernel takes zeros. */
+    out->fd = (int)syscall(SYS_landlock_create_ruleset, attributes, sizeof attributes, 0);
+    return out->fd >= 0 || fail_errno(e, "Landlock refused a rule set");
+}
+
+bool ruleset_begin(struct ruleset *out, struct err *e)
+{
+    enum { ABSTRACT_SOCKETS = 1, SIGNALS = 2 };
+    bool has_scopes = confine_landlock_version() >= LANDLOCK_WITH_SCOPES;
+    return begin(0, has_scopes ? ABSTRACT_SOCKETS | SIGNALS : 0, out, e);
+}
+
+bool ruleset_add(const struct ruleset *rules, int file, enum access access, struct err *e)
+{
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0)
+        return true;
+    struct landlock_path_beneath_attr rule = {
+        rights_of[access] & rules->handled & (S_ISDIR(status.st_mode) ? ~0ULL : FS_OF_A_FILE), file
+    };
+    return syscall(SYS_landlock_add_rule, rules->fd, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0 ||
+           fail_errno(e, "Landlock refused a rule");
+}
+
+bool ruleset_apply(int fd, struct err *e)
+{
     return (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-            syscall(SYS_landlock_restrict_self, ruleset, 0) == 0) ||
+            syscall(SYS_landlock_restrict_self, fd, 0) == 0) ||
            fail_errno(e, "Landlock refused to confine this process");
+}
+
+static bool restrict_files(uint64_t free_rights, const struct grant *grants, size_t count,
+                           struct err *e)
+{
+    struct ruleset rules;
+    TRY(begin(free_rights, 0, &rules, e));
+    SCOPED(fd_close) int fd = rules.fd;
+    for (size_t i = 0; i < count; i++) {
+        SCOPED(fd_close) int file = open(grants[i].path, O_PATH | O_CLOEXEC);
+        TRY(ruleset_add(&rules, file, grants[i].access, e) || fail_within(e, "%s", grants[i].path));
+    }
+    return ruleset_apply(fd, e);
 }
 
 static bool restrict_calls(bool writes, bool devices, struct err *e)
@@ -101,11 +120,12 @@ static bool restrict_calls(bool writes, bool devices, struct err *e)
     filter_add_all(&filter, SCMP_ACT_ALLOW, computing_calls);
     if (devices)
         filter_add_all(&filter, SCMP_ACT_ALLOW, device_calls);
+    /* Before version 3, Landlock lets a reader truncate. */
+    filter_add_if_opens(&filter, SCMP_ACT_ALLOW, O_TRUNC, 0);
     if (writes) {
         filter_add_all(&filter, SCMP_ACT_ALLOW, writing_calls);
-    } else { /* Before version 3, Landlock lets a reader truncate. */
-        filter_add_if(&filter, SCMP_ACT_ALLOW, "open", 1, O_TRUNC, 0);
-        filter_add_if(&filter, SCMP_ACT_ALLOW, "openat", 2, O_TRUNC, 0);
+        filter_add_if_opens(&filter, SCMP_ACT_ALLOW, O_ACCMODE, O_WRONLY);
+        filter_add_if_opens(&filter, SCMP_ACT_ALLOW, O_ACCMODE, O_RDWR);
     }
     for (size_t i = 0; i < COUNT(harmless_fcntls); i++)
         filter_add_if(&filter, SCMP_ACT_ALLOW, "fcntl", 1, ~0U, harmless_fcntls[i]);
@@ -129,16 +149,8 @@ bool confine_worker(const struct grant *grants, size_t count, struct err *e)
         writes |= grants[i].access == ACCESS_WRITE;
         devices |= grants[i].access == ACCESS_DEVICE;
     }
-    return (restrict_files(0, 0, grants, count, e) && restrict_calls(writes, devices, e)) ||
+    return (restrict_files(0, grants, count, e) && restrict_calls(writes, devices, e)) ||
            fail_as_setup(e);
-}
-
-bool confine_files(const struct grant *grants, size_t count, struct err *e)
-{
-    enum { ABSTRACT_SOCKETS = 1, SIGNALS = 2 };
-    return restrict_files(
-        0, confine_landlock_version() < LANDLOCK_WITH_SCOPES ? 0 : ABSTRACT_SOCKETS | SIGNALS,
-        grants, count, e);
 }
 
 bool confine_air_gap(struct err *e)
@@ -147,9 +159,10 @@ bool confine_air_gap(struct err *e)
     SCOPED(free_scoped) struct grant *grants = must_have(calloc(gpus.gl_pathc + 1, sizeof *grants));
     for (size_t i = 0; i <= gpus.gl_pathc; i++)
         grants[i] = (struct grant){ i ? gpus.gl_pathv[i - 1] : "/dev/null", ACCESS_DEVICE };
-    if (!restrict_files(FS_READ | LANDLOCK_ACCESS_FS_EXECUTE, 0, grants, gpus.gl_pathc + 1, e))
+    if (!restrict_files(FS_READ | LANDLOCK_ACCESS_FS_EXECUTE, grants, gpus.gl_pathc + 1, e))
         return fail_as_setup(e);
     struct filter filter = { must_have(seccomp_init(SCMP_ACT_ALLOW)), 0 };
     filter_add_all(&filter, SCMP_ACT_ERRNO(EPERM), air_gap_denied_calls);
+    filter_refuse_unseen_opens(&filter);
     return filter_load(&filter, NULL, e) || fail_as_setup(e);
 }

@@ -1,5 +1,6 @@
 #include "os/filter.h"
 
+#include <fcntl.h>
 #include <stddef.h>
 
 void filter_add(struct filter *filter, uint32_t action, const char *call,
@@ -22,6 +23,18 @@ void filter_add_if(struct filter *filter, uint32_t action, const char *call, uns
 {
     filter_add(filter, action, call,
                &(struct scmp_arg_cmp){ argument, SCMP_CMP_MASKED_EQ, mask, value });
+}
+
+void filter_add_if_opens(struct filter *filter, uint32_t action, uint32_t mask, uint32_t value)
+{
+    filter_add_if(filter, action, "open", 1, mask, value);
+    filter_add_if(filter, action, "openat", 2, mask, value);
+}
+
+void filter_refuse_unseen_opens(struct filter *filter)
+{
+    filter_add_if_opens(filter, SCMP_ACT_ERRNO(EPERM), O_ACCMODE, O_ACCMODE);
+    filter_add_if_opens(filter, SCMP_ACT_ERRNO(EPERM), O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY);
 }
 
 bool filter_load(struct filter *filter, int *listener, struct err *e)

@@ -1,7 +1,9 @@
 #include "os/recipe.h"
 
 const char *const tier_names[] = { "auto", "bubblewrap", "landlock", NULL };
-const char *const stop_names[] = { "", "time", "silence", "memory", "output", "disk", NULL };
+const char *const stop_names[] = {
+    "", "time", "silence", "memory", "output", "disk", "pids", NULL
+};
 
 const struct field caps_fields[] = {
     { FIELD(struct caps, memory_bytes, FIELD_INT), .min = 1 << 20, .max = 1LL << 50 },
@@ -24,10 +26,12 @@ const struct field recipe_plan_fields[] = {
     { PLAN(argv, FIELD_ARRAY), .required = true },
     { PLAN(environment, FIELD_ARRAY) },
     { PLAN(readable, FIELD_ARRAY) },
+    { PLAN(links, FIELD_OBJECT) },
     { PLAN(python_path, FIELD_ARRAY) },
     { PLAN(listing_bytes, FIELD_INT), .max = INT64_MAX },
     { PLAN(content_bytes, FIELD_INT), .max = INT64_MAX },
     { PLAN(has_cgroup, FIELD_BOOL) },
+    { PLAN(must_copy, FIELD_BOOL) },
     { 0 },
 };
 
@@ -37,6 +41,7 @@ const struct field recipe_result_fields[] = {
     { RESULT(exit_code, FIELD_INT), .max = 255 },
     { RESULT(stopped_by, FIELD_CHOICE), .choices = stop_names },
     { RESULT(run_us, FIELD_INT), .max = INT64_MAX },
+    { RESULT(began_at, FIELD_INT), .max = INT64_MAX },
     { RESULT(output_bytes, FIELD_INT), .max = 64 << 20 },
     { RESULT(is_copy, FIELD_BOOL) },
     { RESULT(can_execute, FIELD_BOOL) },

@@ -14,8 +14,7 @@ struct caps {
     int64_t memory_bytes, pids, wall_time_seconds, max_combined_output_bytes, tmpfs_bytes;
     double cpus;
     int tier;
-    const char
-        *scratch; /* where the Landlock tier copies the project; NULL for a folder in memory */
+    const char *scratch; /* where Landlock's copy goes; NULL for a folder in memory */
 };
 extern const struct field caps_fields[];
 
@@ -28,14 +27,15 @@ struct recipe_plan {
     struct caps caps;
     int64_t patience_ms; /* how long it may print nothing; 0 for as long as it may run */
     yyjson_val *argv, *environment;
-    yyjson_val *readable;    /* absolute paths outside the project */
+    yyjson_val *readable;    /* absolute paths outside the project, without links */
+    yyjson_val *links;       /* an object: other names, and the paths that they stand for */
     yyjson_val *python_path; /* relative to the project */
     int64_t listing_bytes, content_bytes;
-    bool has_cgroup;
+    bool has_cgroup, must_copy;
 };
 extern const struct field recipe_plan_fields[];
 
-enum stop { STOP_NONE, STOP_TIME, STOP_SILENCE, STOP_MEMORY, STOP_OUTPUT, STOP_DISK };
+enum stop { STOP_NONE, STOP_TIME, STOP_SILENCE, STOP_MEMORY, STOP_OUTPUT, STOP_DISK, STOP_PIDS };
 extern const char *const stop_names[];
 
 struct recipe_result {
@@ -43,6 +43,7 @@ struct recipe_result {
     int64_t exit_code; /* 128 and the signal's number, if one ended it */
     int stopped_by;
     int64_t run_us, output_bytes;
+    int64_t began_at;          /* by monotonic_us(), once it was confined */
     bool is_copy, can_execute; /* of the tree that it ran in */
 };
 extern const struct field recipe_result_fields[];

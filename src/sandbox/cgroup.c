@@ -3,13 +3,16 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "os/beneath.h"
 #include "os/machine.h"
 
+#define NAME "tacet-recipe-"
 enum { LIST_LIMIT = 1 << 16, REMOVAL_TRIES = 100 };
 
 static int open_knob(const struct cgroup *cgroup, const char *name)
@@ -32,6 +35,16 @@ static bool is_delegated(const char *folder)
                      : getxattr(folder, "user.delegate", NULL, 0) > 0;
 }
 
+/* Those whose controller was killed. The kernel keeps one that is in use. */
+static void remove_abandoned(const char *parent)
+{
+    SCOPED(folder_close) DIR *folder = opendir(parent);
+    for (const char *name; folder && (name = folder_next(folder));)
+        if (!strncmp(name, NAME, strlen(NAME)) &&
+            kill((pid_t)strtol(name + strlen(NAME), NULL, 10), 0) < 0 && errno == ESRCH)
+            unlinkat(dirfd(folder), name, AT_REMOVEDIR);
+}
+
 struct cgroup cgroup_make(const struct caps *caps)
 {
     SCOPED(buf_free) struct buf list = { 0 };
@@ -44,7 +57,8 @@ struct cgroup cgroup_make(const struct caps *caps)
     const char *parent = dirname(own);
     if (!is_delegated(parent))
         return made;
-    made.path = text_format("%s/tacet-recipe-%d", parent, getpid());
+    remove_abandoned(parent);
+    made.path = text_format("%s/" NAME "%d", parent, getpid());
     if ((mkdir(made.path, 0755) < 0 && errno != EEXIST) ||
         !set(&made, "memory.max", caps->memory_bytes) || !set(&made, "memory.oom.group", 1) ||
         !set(&made, "pids.max", caps->pids) ||

@@ -18,6 +18,7 @@ struct run {
     struct buf output; /* both streams, with secrets */
     enum tier tier;
     bool had_cgroup;
+    int64_t start_us; /* from the call of sandbox_run() until the recipe was confined */
 };
 
 /* Fails only if it cannot be confined, and then it has not run, or if `wake` interrupts it.

@@ -12,11 +12,11 @@ enum { MOST_LINKS = 8, SMALL_FILE = 1 << 20 };
 
 static const char system_path[] = "/usr/local/bin:/usr/bin:/bin";
 /* The rest of /etc may hold credentials. */
-static const char *const system_parts[] = {
-    "/{usr,bin,sbin,lib,lib32,lib64,nix/store}",
-    "/etc/{alternatives,ld.so.cache,passwd,group,hosts,localtime,ssl/certs,ssl/"
-    "openssl.cnf,python3*,java-*}",
-};
+static const char system_parts[] =
+    "{usr,bin,sbin,lib,lib32,lib64,nix/store,etc/{alternatives,ld.so.cache,passwd,group,hosts,"
+    "localtime,ssl/certs,ssl/openssl.cnf,python3*,java-*}}";
+/* The rest of a folder with bin/ and lib/ may be anything. */
+static const char installation_parts[] = "{bin,lib,lib64,libexec,include,share,conf,pyvenv.cfg}";
 static const char *const usual_tools[] = { "python3", "python", "node", "go",   "cargo",
                                            "java",    "ruby",   "cc",   "make", "cmake" };
 /* Folders of the user's home that one of those needs, and the variable that tells it where they
@@ -47,61 +47,104 @@ static const char *const fixed_variables[] = {
 struct tools {
     const struct workspace *ws;
     char *home, *state;
-    struct buf readable, variables, pythons; /* lists of texts; the last has prefixes */
+    char *python;                          /* the prefix of the one that a recipe finds first */
+    struct buf readable, links, variables; /* lists of texts */
     struct buf path;
     bool has[COUNT(usual_tools)];
 };
 
 static void tools_free(struct tools *t)
 {
-    free(t->home), free(t->state);
-    buf_free(&t->readable), buf_free(&t->variables), buf_free(&t->pythons), buf_free(&t->path);
+    free(t->home), free(t->state), free(t->python);
+    buf_free(&t->readable), buf_free(&t->links), buf_free(&t->variables), buf_free(&t->path);
 }
 
-static PRINTF(1, 2) glob_t expand(const char *format, ...)
+/* Only `pattern` is one: the folder's name may have any character. */
+static glob_t expand(const char *folder, const char *pattern)
 {
-    va_list args;
-    va_start(args, format);
-    SCOPED(free_scoped) char *pattern = text_format_list(format, args);
-    va_end(args);
+    SCOPED(buf_free) struct buf whole = { 0 };
     glob_t found = { 0 };
-    glob(pattern, GLOB_BRACE, NULL, &found);
+    for (; *folder; folder++)
+        buf_printf(&whole, "%s%c", strchr("\\*?[]{},", *folder) ? "\\" : "", *folder);
+    buf_printf(&whole, "/%s", pattern);
+    glob(buf_text(&whole), GLOB_BRACE, NULL, &found);
     return found;
 }
 
 static bool exists(const char *folder, const char *pattern)
 {
-    SCOPED(globfree) glob_t found = expand("%s/%s", folder, pattern);
+    SCOPED(globfree) glob_t found = expand(folder, pattern);
     return found.gl_pathc;
 }
 
-/* A folder that holds the project, the home or the state is granted by its other parts. */
-static void add_readable(struct tools *t, const char *path)
+/* Makes `path` lead where it does outside, which grants nothing. */
+static void add_link(struct tools *t, const char *path)
 {
-    SCOPED(free_scoped) char *real = realpath(path, NULL);
-    const char *const closed[] = { t->ws->tree.root, t->state, t->home };
-    bool holds_one = false;
+    if (!tree_holds(&t->ws->tree, path) && !buf_has_listed(&t->links, path))
+        buf_add_listed(&t->links, path);
+}
+
+static bool is_readable(const struct tools *t, const char *path)
+{
     for (const char *known = NULL; (known = buf_next_listed(&t->readable, known));)
         if (path_is_within(path, known))
-            return;
-    if (!real || tree_holds(&t->ws->tree, real) || (t->state && path_is_within(real, t->state)) ||
-        (t->home && !strcmp(real, t->home)))
+            return true;
+    return false;
+}
+
+/* A folder that holds the project, the home or the state is granted by its other parts. */
+static void add_real(struct tools *t, const char *real)
+{
+    const char *const closed[] = { t->ws->tree.root, t->state, t->home };
+    bool holds_one = false;
+    if (is_readable(t, real) || tree_holds(&t->ws->tree, real) ||
+        (t->state && path_is_within(real, t->state)) || (t->home && !strcmp(real, t->home)))
         return;
     for (size_t i = 0; i < COUNT(closed); i++)
         holds_one |= closed[i] && path_is_within(closed[i], real);
-    if (!holds_one) {
-        buf_add_listed(&t->readable, path);
-        return;
-    }
-    SCOPED(folder_close) DIR *folder = strcmp(real, path) ? NULL : opendir(path);
+    if (!holds_one)
+        buf_add_listed(&t->readable, real);
+    SCOPED(folder_close) DIR *folder = holds_one && real[1] ? opendir(real) : NULL;
     for (const char *name; folder && (name = folder_next(folder));) {
-        SCOPED(free_scoped) char *part = text_format("%s/%s", path, name);
-        add_readable(t, part);
+        SCOPED(free_scoped) char *part = text_format("%s/%s", real, name);
+        struct stat status;
+        if (lstat(part, &status) == 0)
+            (S_ISLNK(status.st_mode) ? add_link : add_real)(t, part);
     }
 }
 
-/* Adds the installation that each link on the way to a program lies in, if it has `mark`. ~/.local
- * looks like one, but holds the user's data. */
+static void add_readable(struct tools *t, const char *path)
+{
+    SCOPED(free_scoped) char *real = realpath(path, NULL);
+    if (real)
+        add_real(t, real);
+    if (real && strcmp(real, path) != 0)
+        add_link(t, path);
+}
+
+static void add_matches(struct tools *t, const char *folder, const char *pattern)
+{
+    SCOPED(globfree) glob_t found = expand(folder, pattern);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        add_readable(t, found.gl_pathv[i]);
+}
+
+/* `bin` is a program's folder. ~/.local looks like an installation, but holds the user's data. */
+static void add_installation(struct tools *t, const char *bin, const char *mark)
+{
+    SCOPED(free_scoped) char *real = realpath(bin, NULL), *named = text_format("%s", bin);
+    char *prefix = real && !strcmp(basename(real), "bin") ? dirname(real) : NULL;
+    if (!prefix || tree_holds(&t->ws->tree, prefix) || !strcmp(basename(prefix), ".local") ||
+        (t->home && !strcmp(prefix, t->home)) || !exists(prefix, mark))
+        return;
+    add_link(t, dirname(named));
+    if (exists(prefix, "pkg/tool/*/compile")) /* Go needs all of its own. */
+        add_real(t, prefix);
+    else if (!is_readable(t, prefix))
+        add_matches(t, prefix, installation_parts);
+}
+
+/* Adds the installation that each link on the way to a program lies in, if it has `mark`. */
 static void add_installations(struct tools *t, const char *program, const char *mark)
 {
     SCOPED(buf_free) struct buf at = { 0 };
@@ -109,15 +152,10 @@ static void add_installations(struct tools *t, const char *program, const char *
     buf_add_text(&at, program);
     for (int hops = 0; hops < MOST_LINKS; hops++) {
         ssize_t n = readlink(buf_text(&at), target, sizeof target);
-        SCOPED(free_scoped) char *folder = text_format("%s", dirname((char *)at.p));
-        SCOPED(free_scoped) char *parent = text_format("%s/..", folder);
-        SCOPED(free_scoped) char *prefix = realpath(parent, NULL);
-        if (prefix && prefix[1] && !strcmp(basename(folder), "bin") &&
-            strcmp(basename(prefix), ".local") != 0 && exists(prefix, mark)) {
-            add_readable(t, prefix);
-            if (!strstr(folder, "/..")) /* It may be named through a link. */
-                add_readable(t, dirname((char *)at.p));
-        }
+        SCOPED(free_scoped) char *copy = text_format("%s", buf_text(&at));
+        const char *folder = dirname(copy);
+        add_installation(t, folder, mark);
+        add_link(t, buf_text(&at));
         if (n <= 0)
             return;
         buf_truncate(&at, 0);
@@ -126,7 +164,7 @@ static void add_installations(struct tools *t, const char *program, const char *
     }
 }
 
-/* pyenv's shims take 100 ms to find what this finds. */
+/* A folder of PATH without links, or NULL. pyenv's shims take 100 ms to find what this finds. */
 static char *behind_shims(const struct tools *t, const char *folder)
 {
     SCOPED(buf_free) struct buf version = { 0 };
@@ -135,15 +173,14 @@ static char *behind_shims(const struct tools *t, const char *folder)
     SCOPED(free_scoped) char *usual = text_format("%s/version", root);
     struct err ignored;
     if (strcmp(strrchr(folder, '/'), "/shims") != 0 || !exists(root, "versions"))
-        return text_format("%s", folder);
+        return realpath(folder, NULL);
     buf_add_text(&version, getenv("PYENV_VERSION"));
     if (!version.n && !workspace_read_raw(t->ws, ".python-version", &version, &ignored))
         (void)!file_read(usual, SMALL_FILE, &version, &ignored);
     int n = (int)strspn(buf_text(&version), "abcdefghijklmnopqrstuvwxyz0123456789._-");
-    SCOPED(globfree)
-    glob_t found = expand("%s/versions/%.*s{,.*}/bin", root, n, buf_text(&version));
-    return text_format("%s", n && *version.p != '.' && found.gl_pathc ? found.gl_pathv[0]
-                                                                      : "/nonexistent");
+    SCOPED(free_scoped) char *bins = text_format("versions/%.*s{,.*}/bin", n, buf_text(&version));
+    SCOPED(globfree) glob_t found = expand(root, bins);
+    return n && *version.p != '.' && found.gl_pathc ? realpath(*found.gl_pathv, NULL) : NULL;
 }
 
 /* Of the user's PATH, only the folders that are first to have a tool. */
@@ -157,7 +194,9 @@ static void add_users_tools(struct tools *t, const char *program)
         char *folder =
             *named == '/' && !tree_holds(&t->ws->tree, named) ? behind_shims(t, named) : NULL;
         bool is_needed = false;
-        for (size_t i = 0; folder && i <= COUNT(usual_tools); i++) {
+        if (!folder || tree_holds(&t->ws->tree, folder))
+            continue;
+        for (size_t i = 0; i <= COUNT(usual_tools); i++) {
             bool *has = i < COUNT(usual_tools) ? &t->has[i] : &has_program;
             SCOPED(free_scoped)
             char *tool = *has ? NULL
@@ -166,8 +205,8 @@ static void add_users_tools(struct tools *t, const char *program)
             if (!tool || access(tool, X_OK) < 0)
                 continue;
             add_installations(t, tool, "lib");
-            if (!i)
-                buf_printf(&t->pythons, "%s/..%c", folder, 0);
+            if (!i && !t->python)
+                t->python = text_format("%s/..", folder);
             is_needed = *has = true;
         }
         if (is_needed) {
@@ -194,10 +233,10 @@ static void add_dependencies(struct tools *t)
             add_installations(t, python, "lib/python[23]*/os.py");
         if (strchr(item->path, '/'))
             continue;
-        if (is_python && !t->pythons.n)
+        if (is_python && !t->python) {
             buf_printf(&t->variables, "VIRTUAL_ENV=%s%c", folder, 0);
-        if (is_python)
-            buf_add_listed(&t->pythons, folder);
+            t->python = text_format("%s", folder);
+        }
         buf_printf(&t->path, "%s/%s:", folder, is_python ? "bin" : ".bin");
     }
 }
@@ -224,11 +263,7 @@ static struct tools find_tools(const struct workspace *ws, const struct sandbox 
                        .state = realpath(sandbox->state, NULL) };
     size_t i, n;
     yyjson_val *path;
-    for (i = 0; i < COUNT(system_parts); i++) {
-        SCOPED(globfree) glob_t found = expand("%s", system_parts[i]);
-        for (size_t j = 0; j < found.gl_pathc; j++)
-            add_readable(&t, found.gl_pathv[j]);
-    }
+    add_matches(&t, "", system_parts);
     yyjson_arr_foreach (sandbox->read_only, i, n, path)
         if (*yyjson_get_str(path) == '/')
             add_readable(&t, yyjson_get_str(path));
@@ -244,8 +279,8 @@ static void put_python_path(const struct tools *t, struct node list)
 {
     const struct tree *tree = &t->ws->tree;
     SCOPED(globfree)
-    glob_t marks =
-        expand("%s/lib/python3*/site-packages/{*.pth,__editable__*.py}", buf_text(&t->pythons));
+    glob_t marks = expand(t->python ? t->python : "/usr",
+                          "lib/python3*/site-packages/{*.pth,__editable__*.py}");
     for (size_t i = 0; i < marks.gl_pathc; i++) {
         SCOPED(buf_free) struct buf text = { 0 };
         struct stat status;
@@ -254,10 +289,12 @@ static void put_python_path(const struct tools *t, struct node list)
             !file_read(marks.gl_pathv[i], SMALL_FILE, &text, &(struct err){ 0 }))
             continue;
         for (const char *at = buf_text(&text); (at = strstr(at, tree->root)); at++) {
-            SCOPED(free_scoped) char *named = must_have(strndup(at, strcspn(at, "'\"\r\n")));
+            size_t n = strlen(tree->root);
+            SCOPED(free_scoped)
+            char *named = must_have(strndup(at, n + strcspn(at + n, "'\"\r\n")));
             const char *folder = is_finder ? dirname(named) : named;
             if (tree_holds(tree, folder))
-                put_format(list, NULL, ".%s", folder + strlen(tree->root));
+                put_format(list, NULL, ".%s", folder + n);
         }
     }
     if (tree_find(tree, "src") && !workspace_has(t->ws, "src/__init__.py"))
@@ -274,6 +311,12 @@ void tools_write(const struct workspace *ws, const struct sandbox *sandbox, cons
     for (size_t i = 0; i < COUNT(fixed_variables); i++)
         put_text(environment, NULL, fixed_variables[i]);
     put_listed(plan, "readable", &t.readable);
+    struct node links = put_object(plan, "links");
+    for (const char *name = NULL; (name = buf_next_listed(&t.links, name));) {
+        SCOPED(free_scoped) char *real = realpath(name, NULL);
+        if (real && strcmp(real, name) != 0 && !is_readable(&t, name))
+            put_text(links, name, real);
+    }
     put_python_path(&t, put_array(plan, "python_path"));
 }
 
@@ -283,5 +326,5 @@ bool tools_have_python_package(const struct workspace *ws, const struct sandbox 
     SCOPED(tools_free) struct tools t = find_tools(ws, sandbox, NULL);
     SCOPED(free_scoped)
     char *pattern = text_format("{,local/}lib/python3*/{site,dist}-packages/%s", name);
-    return t.pythons.n && exists(buf_text(&t.pythons), pattern);
+    return t.python && exists(t.python, pattern);
 }

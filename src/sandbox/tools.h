@@ -3,8 +3,8 @@
 
 #include "sandbox/sandbox.h"
 
-/* Sets `readable`, `environment` and `python_path` in a plan. `program` is the recipe's first word.
- */
+/* Sets `readable`, `links`, `environment` and `python_path` in a plan. `program` is the recipe's
+ * first word. */
 void tools_write(const struct workspace *ws, const struct sandbox *sandbox, const char *program,
                  struct node plan);
 /* Whether the Python that a recipe would run has this package. */

@@ -1,9 +1,10 @@
 /* The first tier. The stage is a sized tmpfs in a mount namespace of the warden's own, and the tree
  * is an overlay on the project. bubblewrap's own overlay has no size, and older versions lack it.
- */
+ * The recipe's whole file system is put together in root/, by descriptor, and bubblewrap binds that
+ * once: it would follow links, and read the mount table anew for each part. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
+#include <mntent.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
@@ -14,18 +15,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "os/beneath.h"
 #include "warden/stage.h"
 
 #define STAGE "/tmp"
-#define WORDS(job, ...) add_words(job, (const char *const[]){ __VA_ARGS__, NULL })
 
 enum { BYTES_FOR_A_FILE = 4096, SPARE_FILES = 1024 };
-
-static void add_words(struct job *job, const char *const *words)
-{
-    for (; *words; words++)
-        buf_add_listed(&job->command, *words);
-}
 
 static PRINTF(3, 4) bool write_proc(pid_t pid, const char *name, const char *format, ...)
 {
@@ -56,8 +51,7 @@ static int wait_for_ever(void *unused)
     return pause();
 }
 
-/* For root: mounts the project at lower/, with its owner's files appearing as the recipe's user's.
- */
+/* For root: mounts the project at lower/, with its owner's files as the recipe's user's. */
 static bool mount_as_user(const struct job *job, const struct stat *owner)
 {
     static _Alignas(16) char stack[1 << 16];
@@ -80,12 +74,24 @@ static bool mount_as_user(const struct job *job, const struct stat *owner)
            move_mount(lower, "", job->stage_fd, "lower", MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
+/* An overlay would show what such a mount covers, and not what is in it. */
+static bool holds_a_mount(const char *root)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    bool holds = !table;
+    for (const struct mntent *m; !holds && (m = getmntent(table));)
+        holds = path_is_within(m->mnt_dir, root) && strcmp(m->mnt_dir, root) != 0;
+    if (table)
+        endmntent(table);
+    return holds;
+}
+
 /* False where the file system cannot, or the project is another user's, and then it is copied. */
 static bool overlay(struct job *job)
 {
     struct stat owner;
     struct err ignored;
-    TRY(fstat(job->project, &owner) == 0);
+    TRY(fstat(job->project, &owner) == 0 && !job->result.is_copy);
     TRY(geteuid() ? owner.st_uid == job->user && owner.st_gid == job->group
                   : mount_as_user(job, &owner));
     SCOPED(free_scoped)
@@ -113,98 +119,112 @@ static bool limit_stage(const struct job *job, struct err *e)
            fail_errno(e, "cannot size the stage");
 }
 
-/* Something to be seen read-only. It is opened before the stage hides /tmp, and while this is root.
- */
-struct sight {
-    char *path;
-    int fd;
-};
-
-static void sights_free(struct buf *sights)
+/* Mounts what `source` has open at `path` in the recipe's file system, and closes it. One that is
+ * not there is passed over. */
+static bool show(const struct job *job, int source, const char *path, bool is_writable,
+                 struct err *e)
 {
-    BUF_EACH (sights, struct sight, sight) {
-        free(sight->path);
-        fd_close(&sight->fd);
-    }
-    buf_free(sights);
-}
-
-static void open_sight(struct buf *sights, const char *path)
-{
-    struct sight sight = { text_format("%s", path), open(path, O_PATH | O_CLOEXEC) };
-    BUF_PUSH(sights, sight);
-}
-
-static bool show(struct job *job, const struct sight *sight, struct err *e)
-{
-    SCOPED(free_scoped) char *source = text_format("/proc/self/fd/%d", sight->fd);
-    SCOPED(free_scoped) char *staged = text_format(STAGE "/%d", sight->fd);
+    SCOPED(fd_close) int from = source;
     struct stat status;
-    if (fstat(sight->fd, &status) < 0)
+    if (from < 0 || fstat(from, &status) < 0)
         return true;
-    WORDS(job, "--ro-bind", staged, sight->path);
-    return ((S_ISDIR(status.st_mode) ? mkdir(staged, 0700) : mknod(staged, S_IFREG, 0)) == 0 &&
-            mount(source, staged, NULL, MS_BIND | MS_REC, NULL) == 0) ||
-           fail_errno(e, "cannot mount the tools");
+    const char *name = basename(path);
+    SCOPED(fd_close) int parent = stage_open_parent(job, "root", path + 1);
+    (void)!(S_ISDIR(status.st_mode) ? mkdirat(parent, name, 0755)
+                                    : mknodat(parent, name, S_IFREG, 0));
+    SCOPED(fd_close) int place = open_beneath(parent, name, O_PATH);
+    SCOPED(fd_close)
+    int copy =
+        open_tree(from, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+    struct mount_attr flags = { .attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
+                                            (is_writable ? 0 : MOUNT_ATTR_RDONLY) };
+    return (place >= 0 && copy >= 0 &&
+            mount_setattr(copy, "", AT_EMPTY_PATH | AT_RECURSIVE, &flags, sizeof flags) == 0 &&
+            move_mount(copy, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) ==
+                0) ||
+           fail_errno(e, "cannot mount what the recipe needs");
 }
 
-/* Test runners keep their caches among the packages, and stop if they cannot. */
-static void show_overlaid(struct job *job, const char *path)
+static bool show_staged(const struct job *job, const char *name, const char *path, struct err *e)
 {
-    static const char *const caches[] = { "", "/.cache", "/.vite", "/.vite-temp" };
-    for (size_t i = 0; i < (strcmp(basename(path), "node_modules") ? 1 : COUNT(caches)); i++) {
-        SCOPED(free_scoped)
-        char *staged = text_format(STAGE "/tree%s%s", path + strlen(job->plan.root), caches[i]);
-        SCOPED(free_scoped) char *seen = text_format("%s%s", path, caches[i]);
-        SCOPED(free_scoped) char *real = NULL;
-        if (i && mkdir(staged, 0755) == 0)
-            (void)!lchown(staged, job->user, job->group);
-        if ((real = realpath(staged, NULL)) && !strcmp(real, staged))
-            WORDS(job, i ? "--bind" : "--ro-bind", staged, seen);
+    return stage_make_folder(job, name, e) &&
+           show(job, open_beneath(job->stage_fd, name, O_PATH), path, true, e);
+}
+
+/* A link gives no more than is mounted, and one whose place is taken is not needed. */
+static void add_links(const struct job *job)
+{
+    size_t i, n;
+    yyjson_val *name, *real;
+    yyjson_obj_foreach (job->plan.links, i, n, name, real) {
+        const char *path = yyjson_get_str(name);
+        SCOPED(fd_close) int parent = stage_open_parent(job, "root", path + 1);
+        (void)!symlinkat(yyjson_get_str(real), parent, basename(path));
     }
+}
+
+/* The copy lacks it. In an overlay it comes from there, where it is the recipe's user's. */
+static bool show_dependency(const struct job *job, const char *path, struct err *e)
+{
+    SCOPED(free_scoped) char *seen = text_format("%s/%s", job->plan.root, path);
+    SCOPED(free_scoped) char *staged = text_format("tree/%s", path);
+    int folder = job->result.is_copy ? open_beneath(job->project, path, O_PATH | O_DIRECTORY)
+                                     : open_beneath(job->stage_fd, staged, O_PATH | O_DIRECTORY);
+    bool has_caches =
+        folder >= 0 && !job->result.is_copy && !strcmp(basename(path), "node_modules");
+    TRY(show(job, folder, seen, false, e));
+    for (const char *const *cache = node_caches; has_caches && *cache; cache++) {
+        SCOPED(free_scoped) char *inside = text_format("%s/%s/", path, *cache);
+        SCOPED(free_scoped) char *place = text_format("%s/%s", seen, *cache);
+        TRY(show(job, stage_open_parent(job, "tree", inside), place, true, e));
+    }
+    return true;
+}
+
+static bool make_stage(struct job *job, struct err *e)
+{
+    job->result.can_execute = true;
+    job->result.is_copy = job->plan.must_copy || holds_a_mount(job->plan.root);
+    job->stage = text_format(STAGE);
+    if ((job->project = open_unlinked(job->plan.root)) < 0 ||
+        mount("tmpfs", STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||
+        (job->stage_fd = open(STAGE, O_RDONLY | O_CLOEXEC)) < 0)
+        return fail_errno(e, "cannot mount a stage");
+    return stage_make_folder(job, "tree", e) && (overlay(job) || stage_copy(job, e)) &&
+           stage_make_folder(job, "root", e) && show_staged(job, "tmp", "/tmp", e) &&
+           show_staged(job, "home", "/home", e) && show_staged(job, "shm", "/dev/shm", e);
 }
 
 bool bubblewrap_prepare(struct job *job, struct err *e)
 {
-    SCOPED(sights_free) struct buf tools = { 0 }, dependencies = { 0 };
-    const char *root = job->plan.root;
+    /* clang-format off */
+    static const char *const words[] = {
+        "bwrap", "--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc",
+        "--unshare-uts", "--hostname", "localhost", "--die-with-parent", "--new-session",
+        "--as-pid-1", "--bind", (STAGE "/root"), "/", "--proc", "/proc", "--dev", "/dev",
+        "--bind", (STAGE "/root/dev/shm"), "/dev/shm", "--remount-ro", "/dev", "--remount-ro", "/",
+        "--chdir" };
+    /* clang-format on */
+    SCOPED(buf_free) struct buf tools = { 0 };
     size_t i, n;
-    yyjson_val *path;
+    yyjson_val *tool;
     TRY(enter_namespace(job, e));
-    yyjson_arr_foreach (job->plan.readable, i, n, path)
-        open_sight(&tools, yyjson_get_str(path));
-    for (const char *listed = NULL; (listed = buf_next_listed(&job->listing, listed));) {
-        SCOPED(free_scoped)
-        char *whole = *listed == LISTED_DEPENDENCY ? text_format("%s/%s", root, listed + 1) : NULL;
-        if (whole)
-            open_sight(&dependencies, whole);
+    yyjson_arr_foreach (job->plan.readable, i, n, tool) { /* before the stage hides /tmp */
+        int fd = open_unlinked(yyjson_get_str(tool));
+        BUF_PUSH(&tools, fd);
     }
-    if ((job->project = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-        mount("tmpfs", STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||
-        (job->stage_fd = open(STAGE, O_RDONLY | O_CLOEXEC)) < 0)
-        return fail_errno(e, "cannot mount a stage");
-    job->stage = text_format(STAGE);
-    job->result.can_execute = true;
-    TRY(stage_make_folder(job, "tree", e) && stage_make_folder(job, "tmp", e) &&
-        stage_make_folder(job, "home", e) && stage_make_folder(job, "shm", e));
-    TRY(overlay(job) || stage_copy(job, e));
+    TRY(make_stage(job, e));
+    yyjson_arr_foreach (job->plan.readable, i, n, tool)
+        TRY(show(job, BUF_ITEMS(&tools, int)[i], yyjson_get_str(tool), false, e));
+    add_links(job);
+    TRY(show_staged(job, "tree", job->plan.root, e));
+    for (const char *listed = NULL, *path; (path = stage_next_dependency(job, &listed));)
+        TRY(show_dependency(job, path, e));
 
-    WORDS(job, "bwrap", "--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc",
-          "--unshare-uts", "--hostname", "localhost", "--die-with-parent", "--new-session",
-          "--proc", "/proc", "--dev", "/dev");
-    WORDS(job, "--bind", (STAGE "/shm"), "/dev/shm", "--bind", (STAGE "/tmp"), "/tmp", "--bind",
-          (STAGE "/home"), "/home");
-    BUF_EACH (&tools, struct sight, tool)
-        TRY(show(job, tool, e));
-    WORDS(job, "--bind", (STAGE "/tree"), root, "--chdir", root);
-    BUF_EACH (&dependencies, struct sight, dependency) {
-        if (!job->result.is_copy)
-            show_overlaid(job, dependency->path);
-        TRY(!job->result.is_copy || show(job, dependency, e));
-    }
-    WORDS(job, "--remount-ro", "/dev", "--remount-ro", "/", "--");
+    for (i = 0; i < COUNT(words); i++)
+        buf_add_listed(&job->command, words[i]);
+    buf_printf(&job->command, "%s%c--%c", job->plan.root, 0, 0);
     enter_add_command(job);
-    WORDS(job, "--");
-    stage_add_environment(job, root, "");
+    stage_add_environment(job, job->plan.root, "");
     return limit_stage(job, e) && stage_drop_root(job, e);
 }

@@ -1,18 +1,21 @@
 /* The last step before a recipe, in its own process: limits, Landlock and seccomp. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/fs.h>
 #include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/sysinfo.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/channel.h"
-#include "os/confine.h"
 #include "os/filter.h"
 #include "warden/warden.h"
 
 enum { NEWER_CALLS = 452, NEWEST_CALL = 511, CANNOT_RUN = 127, SOCKET_KINDS = 0xf };
+enum { IOCTL_FAMILY = 0xff00, TERMINAL_IOCTLS = 'T' << 8 };
 #define REFUSED SCMP_ACT_ERRNO(EPERM)
 
 /* clang-format off */
@@ -30,7 +33,7 @@ static const char *const absent[] = {
 /* What Landlock leaves open. */
 static const char *const unmediated[] = {
     "socket", "connect", "bind", "chown", "fchown", "lchown", "fchownat", "utime", "utimes",
-    "futimesat", "truncate", "inotify_add_watch", "ioprio_set", "setpriority", NULL };
+    "futimesat", "inotify_add_watch", "ioprio_set", "setpriority", NULL };
 static const char *const attribute_calls[] = {
     "setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr", "fremovexattr",
     "getxattr", "lgetxattr", NULL };
@@ -40,43 +43,52 @@ static const char *const signalling[] = {
     "kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal", NULL };
 /* The warden answers these: see requests.h. */
 static const char *const asked[] = {
-    "chmod", "fchmod", "fchmodat", "utimensat", "fork", "vfork", NULL };
+    "chmod", "fchmod", "fchmodat", "utimensat", "setsid", "setpgid", NULL };
 /* clang-format on */
+
+/* In a namespace, RLIMIT_NPROC counts the recipe's processes and its init. Outside one it counts
+ * all the user's, so there it only bounds what can start before the warden next looks. */
+static int64_t most_tasks(const struct caps *caps)
+{
+    struct sysinfo machine = { 0 };
+    sysinfo(&machine);
+    return caps->tier == TIER_LANDLOCK ? machine.procs + 2 * caps->pids : caps->pids + 1;
+}
 
 void enter_add_command(struct job *job)
 {
     const struct caps *caps = &job->plan.caps;
     int64_t cpus = (int64_t)caps->cpus;
-    buf_printf(&job->command, "/proc/self/fd/%d%c%d %" PRId64 " %" PRId64 " %" PRId64 "%c",
-               ENTER_PROGRAM_FD, 0, caps->tier, caps->pids, caps->tmpfs_bytes,
-               cpus + (!cpus || (double)cpus < caps->cpus), 0);
+    buf_printf(&job->command,
+               "/proc/self/fd/%d%c%d %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "%c",
+               ENTER_PROGRAM_FD, 0, caps->tier, most_tasks(caps), caps->tmpfs_bytes,
+               cpus + (!cpus || (double)cpus < caps->cpus), caps->wall_time_seconds, 0);
 }
 
 static void close_landlocks_gaps(struct filter *f)
 {
-    static const uint32_t file_ioctls[] = { FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_SETVERSION };
     filter_add_all(f, REFUSED, unmediated);
     filter_add_all(f, SCMP_ACT_ERRNO(ENOTSUP), attribute_calls);
     filter_add_all(f, SCMP_ACT_NOTIFY, asked);
-    filter_add_if(f, SCMP_ACT_NOTIFY, "clone", 0, CLONE_NEWUSER, 0);
     /* One of a pair of datagram sockets can still send to any address. */
     filter_add_if(f, REFUSED, "socketpair", 1, SOCKET_KINDS, SOCK_DGRAM);
     filter_add_if(f, REFUSED, "socketpair", 1, SOCKET_KINDS, SOCK_RAW);
     filter_add(f, REFUSED, "socketpair", &SCMP_A0(SCMP_CMP_NE, AF_UNIX));
-    filter_add_if(f, REFUSED, "open", 1, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY);
-    filter_add_if(f, REFUSED, "openat", 2, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY);
+    filter_refuse_unseen_opens(f);
     filter_add(f, SCMP_ACT_ERRNO(ENOSYS), "openat2", NULL);
-    for (size_t i = 0; i < COUNT(file_ioctls); i++)
-        filter_add_if(f, REFUSED, "ioctl", 1, ~0U, file_ioctls[i]);
+    /* File systems have ioctls that change a file which is open only for reading. Pipes and sockets
+     * need just the terminal's family, from which any other differs in some bit. */
+    for (uint32_t bit = 1 << 8; bit & IOCTL_FAMILY; bit <<= 1)
+        filter_add_if(f, SCMP_ACT_ERRNO(ENOTTY), "ioctl", 1, bit, ~(uint32_t)TERMINAL_IOCTLS & bit);
     for (const char *const *call = on_a_process; *call; call++)
         filter_add(f, REFUSED, *call, &SCMP_A0(SCMP_CMP_NE, 0));
+    if (confine_landlock_version() < LANDLOCK_WITH_TRUNCATE)
+        filter_add(f, REFUSED, "truncate", NULL);
     if (confine_landlock_version() >= LANDLOCK_WITH_SCOPES)
         return;
     filter_add_all(f, SCMP_ACT_NOTIFY, signalling);
     filter_add_if(f, REFUSED, "fcntl", 1, ~0U, F_SETOWN);
     filter_add_if(f, REFUSED, "fcntl", 1, ~0U, F_SETOWN_EX);
-    filter_add_if(f, REFUSED, "ioctl", 1, ~0U, FIOSETOWN);
-    filter_add_if(f, REFUSED, "ioctl", 1, ~0U, SIOCSPGRP);
 }
 
 static bool restrict_calls(enum tier tier, int *listener, struct err *e)
@@ -112,27 +124,37 @@ static bool keep_cpus(long count)
     return sched_setaffinity(0, sizeof set, &set) == 0;
 }
 
-/* Moves `*words` on to the recipe's. */
-static bool confine(char ***words, struct err *e)
+/* Stays behind as the namespace's first process, and returns in a child. bubblewrap's own would be
+ * outside the filter and the limits, and open to the recipe's ptrace(). */
+static bool fork_from_init(struct err *e)
 {
-    SCOPED(buf_free) struct buf grants = { 0 };
-    char *numbers = **words;
-    long tier = strtol(numbers, &numbers, 10), pids = strtol(numbers, &numbers, 10);
+    int status = 0;
+    pid_t recipe = prctl(PR_SET_DUMPABLE, 0) < 0 ? -1 : fork();
+    if (recipe <= 0)
+        return !recipe || fail_errno(e, "cannot start the recipe");
+    closefrom(0);
+    while (wait(&status) != recipe)
+        continue;
+    _exit(exit_code_of(status));
+}
+
+static bool confine(char *numbers, struct err *e)
+{
+    long tier = strtol(numbers, &numbers, 10), tasks = strtol(numbers, &numbers, 10);
     long bytes = strtol(numbers, &numbers, 10), cpus = strtol(numbers, &numbers, 10);
-    for (++*words; **words && strcmp(**words, "--") != 0; ++*words) {
-        struct grant grant = { **words + 1, (enum access)(***words - '0') };
-        BUF_PUSH(&grants, grant);
-    }
-    if (!pids || !**words || !*++*words)
-        return fail(e, "This program is started by tacet, not by hand.");
-    /* Without a namespace, RLIMIT_NPROC would count all the user's processes. In one it counts
-     * bubblewrap's too. */
-    if (write(ENTER_CGROUP_FD, "0", 1) < 0 || !keep_cpus(cpus) || !limit(RLIMIT_CORE, 0) ||
-        !(tier == TIER_LANDLOCK ? limit(RLIMIT_FSIZE, bytes) : limit(RLIMIT_NPROC, pids + 1)))
-        return fail_errno(e, "cannot set the limits");
+    long seconds = strtol(numbers, &numbers, 10);
     int listener = STDIN_FILENO;
-    return (tier != TIER_LANDLOCK ||
-            confine_files(BUF_ITEMS(&grants, struct grant), BUF_COUNT(&grants, struct grant), e)) &&
+    if (!seconds)
+        return fail(e, "This program is started by tacet, not by hand.");
+    TRY(tier == TIER_LANDLOCK || fork_from_init(e));
+    /* With no namespace to end them, these two are for when the warden itself is killed. */
+    bool is_bounded = tier != TIER_LANDLOCK ||
+                      (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+                       limit(RLIMIT_CPU, (seconds + 1) * cpus) && limit(RLIMIT_FSIZE, bytes));
+    if (!is_bounded || write(ENTER_CGROUP_FD, "0", 1) < 0 || !keep_cpus(cpus) ||
+        !limit(RLIMIT_CORE, 0) || !limit(RLIMIT_NPROC, tasks))
+        return fail_errno(e, "cannot set the limits");
+    return (tier != TIER_LANDLOCK || ruleset_apply(ENTER_RULES_FD, e)) &&
            restrict_calls((enum tier)tier, &listener, e) &&
            channel_send_fd(&(struct channel){ .fd = ENTER_READY_FD }, listener, e);
 }
@@ -140,11 +162,17 @@ static bool confine(char ***words, struct err *e)
 void enter_main(char **words)
 {
     struct err e;
-    if (confine(&words, &e)) {
+    if (confine(*words++, &e) && (*words || fail(&e, "there is no recipe"))) {
         closefrom(ENTER_READY_FD);
         execvp(*words, words);
         fail_errno(&e, "cannot run %s", *words);
     }
     fprintf(stderr, "%s\n", e.text);
     _exit(CANNOT_RUN);
+}
+
+int exit_code_of(int status)
+{
+    enum { KILLED = 128 };
+    return WIFEXITED(status) ? WEXITSTATUS(status) : KILLED + WTERMSIG(status);
 }

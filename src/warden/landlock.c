@@ -12,7 +12,6 @@
 
 #include "base/file.h"
 #include "os/beneath.h"
-#include "os/confine.h"
 #include "warden/stage.h"
 #include "warden/usage.h"
 
@@ -96,13 +95,25 @@ static bool is_open_to_all(const char *path)
     return true;
 }
 
-static void add_grant(struct job *job, enum access access, const char *path)
+static bool grant(struct job *job, enum access access, const char *path, struct err *e)
 {
-    buf_printf(&job->command, "%d%s%c", access, path, 0);
+    SCOPED(fd_close) int fd = open_unlinked(path);
     job->must_pass_folders |= access == ACCESS_RUN && !geteuid() && !is_open_to_all(path);
+    return ruleset_add(&job->rules, fd, access, e);
 }
 
-static bool add_grants(struct job *job, struct err *e)
+static bool grant_dependencies(struct job *job, struct err *e)
+{
+    for (const char *listed = NULL, *path; (path = stage_next_dependency(job, &listed));) {
+        SCOPED(free_scoped) char *real = text_format("%s/%s", job->plan.root, path);
+        SCOPED(fd_close) int folder = open_beneath(job->project, path, O_PATH | O_DIRECTORY);
+        TRY(folder < 0 ||
+            (grant(job, ACCESS_RUN, real, e) && stage_link_dependency(job, path, folder, e)));
+    }
+    return true;
+}
+
+static bool grant_all(struct job *job, struct err *e)
 {
     static const char *const facts[] = {
         "/dev/zero",     "/dev/random", "/dev/urandom",           "/proc/cpuinfo",
@@ -110,41 +121,32 @@ static bool add_grants(struct job *job, struct err *e)
     };
     size_t i, n;
     yyjson_val *path;
-    add_grant(job, ACCESS_OWN, job->stage);
-    add_grant(job, ACCESS_OWN, "/dev/null");
     for (i = 0; i < COUNT(facts); i++)
-        add_grant(job, ACCESS_READ, facts[i]);
+        TRY(grant(job, ACCESS_READ, facts[i], e));
     yyjson_arr_foreach (job->plan.readable, i, n, path)
-        add_grant(job, ACCESS_RUN, yyjson_get_str(path));
-    for (const char *listed = NULL; (listed = buf_next_listed(&job->listing, listed));) {
-        if (*listed != LISTED_DEPENDENCY)
-            continue;
-        SCOPED(free_scoped) char *real = text_format("%s/%s", job->plan.root, listed + 1);
-        SCOPED(free_scoped) char *link = text_format("tree/%s", listed + 1);
-        add_grant(job, ACCESS_RUN, real);
-        if (symlinkat(real, job->stage_fd, link) < 0)
-            return fail_errno(e, "cannot link the dependencies");
-    }
-    return true;
+        TRY(grant(job, ACCESS_RUN, yyjson_get_str(path), e));
+    return grant(job, ACCESS_OWN, "/dev/null", e) &&
+           ruleset_add(&job->rules, job->stage_fd, ACCESS_OWN, e) && grant_dependencies(job, e);
 }
 
 bool landlock_prepare(struct job *job, struct err *e)
 {
+    TRY(ruleset_begin(&job->rules, e));
     const char *chosen = choose_scratch(job, &job->result.can_execute);
     SCOPED(free_scoped) char *scratch = chosen ? realpath(chosen, NULL) : NULL;
     if (!scratch || path_is_within(scratch, job->plan.root))
         return fail(
             e, "there is no folder outside the project to copy it to: set sandbox.scratch to one");
     job->stage = text_format("%s/" STAGE_NAME "XXXXXX", scratch);
-    if ((job->project = open(job->plan.root, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-        !mkdtemp(job->stage) || (job->stage_fd = open(job->stage, O_RDONLY | O_CLOEXEC)) < 0 ||
+    if ((job->project = open_unlinked(job->plan.root)) < 0 || !mkdtemp(job->stage) ||
+        (job->stage_fd = open(job->stage, O_RDONLY | O_CLOEXEC)) < 0 ||
         flock(job->stage_fd, LOCK_EX) < 0)
         return fail_errno(e, "cannot make a stage in %s", scratch);
     SCOPED(free_scoped) char *tree = text_format("%s/tree", job->stage);
     enter_add_command(job);
     TRY(stage_make_folder(job, "tmp", e) && stage_make_folder(job, "home", e) &&
-        stage_copy(job, e) && add_grants(job, e));
-    buf_add_listed(&job->command, "--");
+        stage_copy(job, e) && grant_all(job, e));
+    job->must_pass_folders |= !geteuid() && !is_open_to_all(scratch);
     stage_add_environment(job, tree, job->stage);
     TRY((fchown(job->stage_fd, job->user, job->group) == 0 ||
          fail_errno(e, "cannot give the stage away")) &&

@@ -39,7 +39,7 @@ static bool run(struct job *job, struct err *e)
 
 int main(int argc, char **argv)
 {
-    static struct job job = { .project = -1, .cgroup = -1, .stage_fd = -1 };
+    static struct job job = { .project = -1, .cgroup = -1, .rules.fd = -1, .stage_fd = -1 };
     struct channel channel;
     struct err e = { 0 };
     SCOPED(json_free) yyjson_doc *plan = NULL;

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,10 +33,10 @@ static int open_target(const struct seccomp_notif *call, int at, uint64_t addres
     char *start = at == AT_FDCWD ? text_format("/proc/%u/cwd", call->pid)
                                  : text_format("/proc/%u/fd/%d", call->pid, at);
     SCOPED(free_scoped)
-    char *path =
-        !strncmp(name, own, strlen(own)) ? text_format("/proc/%u/%s", call->pid, name + strlen(own))
-        : *name == '/'                   ? text_format("%s", name)
-                                         : text_format("%s%s%s", start, *name ? "/" : "", name);
+    char *path = !strncmp(name, own, strlen(own))
+                     ? text_format("/proc/%u/%s", call->pid, name + strlen(own))
+                 : *name == '/' ? text_format("%s", name)
+                                : text_format("%s%s%s", start, *name ? "/" : "", name);
     return open(path, O_PATH | O_CLOEXEC | (*name && flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0));
 }
 
@@ -55,17 +56,6 @@ static int change(const struct job *job, int target, mode_t mode, const struct t
                : 0;
 }
 
-static int admit_task(struct requests *r)
-{
-    if (!r->tasks_at_most || r->tasks_at_most >= r->job->plan.caps.pids) {
-        SCOPED(buf_free) struct buf processes = usage_processes();
-        r->tasks_at_most = 0;
-        BUF_EACH (&processes, const struct process, p)
-            r->tasks_at_most += p->threads;
-    }
-    return r->tasks_at_most++ < r->job->plan.caps.pids ? GO_ON : -EAGAIN;
-}
-
 /* The recipe has a session of its own, so a group with one of its processes has no others. */
 static int admit_signal(pid_t target)
 {
@@ -73,37 +63,37 @@ static int admit_signal(pid_t target)
     BUF_EACH (&processes, const struct process, p)
         if (!target || p->pid == target || (target < -1 && p->group == -target))
             return GO_ON;
-    return -EPERM;
+    return kill(target, 0) < 0 && errno == ESRCH ? -ESRCH : -EPERM;
 }
 
 /* 0, minus an errno, or GO_ON. */
-static int judge(struct requests *r, const struct seccomp_notif *call)
+static int judge(const struct job *job, const struct seccomp_notif *call)
 {
     const __u64 *arg = call->data.args;
     int number = call->data.nr;
     struct timespec times[] = { { 0, UTIME_NOW }, { 0, UTIME_NOW } };
     if (number == SCMP_SYS(chmod))
-        return change(r->job, open_target(call, AT_FDCWD, arg[0], 0), (mode_t)arg[1], NULL);
+        return change(job, open_target(call, AT_FDCWD, arg[0], 0), (mode_t)arg[1], NULL);
     if (number == SCMP_SYS(fchmod))
-        return change(r->job, open_target(call, (int)arg[0], 0, 0), (mode_t)arg[1], NULL);
+        return change(job, open_target(call, (int)arg[0], 0, 0), (mode_t)arg[1], NULL);
     if (number == SCMP_SYS(fchmodat))
-        return change(r->job, open_target(call, (int)arg[0], arg[1], 0), (mode_t)arg[2], NULL);
+        return change(job, open_target(call, (int)arg[0], arg[1], 0), (mode_t)arg[2], NULL);
     if (number == SCMP_SYS(utimensat))
         return arg[2] && !peek(call, arg[2], times, sizeof times)
                    ? -EFAULT
-                   : change(r->job, open_target(call, (int)arg[0], arg[1], (int)arg[3]), 0, times);
-    if (number == SCMP_SYS(clone) || number == SCMP_SYS(fork) || number == SCMP_SYS(vfork))
-        return admit_task(r);
+                   : change(job, open_target(call, (int)arg[0], arg[1], (int)arg[3]), 0, times);
+    if (number == SCMP_SYS(setsid) || number == SCMP_SYS(setpgid))
+        return GO_ON;
     return number == SCMP_SYS(pidfd_send_signal) ? -ENOSYS : admit_signal((pid_t)arg[0]);
 }
 
-void requests_answer(struct requests *r)
+void requests_answer(const struct job *job, int listener)
 {
     struct seccomp_notif call = { 0 };
-    if (ioctl(r->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
         return;
-    int verdict = judge(r, &call);
-    ioctl(r->listener, SECCOMP_IOCTL_NOTIF_SEND,
+    int verdict = judge(job, &call);
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
           &(struct seccomp_notif_resp){ call.id, 0, verdict == GO_ON ? 0 : verdict,
                                         verdict == GO_ON ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0 });
 }

@@ -16,6 +16,8 @@
 
 enum { FOLDER_MODE = 0755 };
 
+const char *const node_caches[] = { ".cache", ".vite", ".vite-temp", NULL };
+
 static bool give(const struct job *job, int folder, const char *name)
 {
     return geteuid() ||
@@ -38,17 +40,25 @@ bool stage_make_folder(const struct job *job, const char *name, struct err *e)
     return make_folder(job, job->stage_fd, name) || fail_staging(e);
 }
 
-/* Makes the folders that lead to `path`, and opens the last. */
-static int open_parent(const struct job *job, const char *top, const char *path)
+int stage_open_parent(const struct job *job, const char *top, const char *path)
 {
     int folder = open_beneath(job->stage_fd, top, O_PATH);
     for (size_t n; folder >= 0 && path[n = strcspn(path, "/")]; path += n + 1) {
         SCOPED(free_scoped) char *name = must_have(strndup(path, n));
         SCOPED(fd_close) int parent = folder;
-        folder =
-            make_folder(job, parent, name) ? open_beneath(parent, name, O_PATH | O_DIRECTORY) : -1;
+        folder = open_beneath(parent, name, O_PATH | O_DIRECTORY);
+        if (folder < 0 && errno == ENOENT && make_folder(job, parent, name))
+            folder = open_beneath(parent, name, O_PATH | O_DIRECTORY);
     }
     return folder;
+}
+
+const char *stage_next_dependency(const struct job *job, const char **listed)
+{
+    while ((*listed = buf_next_listed(&job->listing, *listed)))
+        if (**listed == LISTED_DEPENDENCY)
+            return *listed + 1;
+    return NULL;
 }
 
 static int create(const struct job *job, int folder, const char *name, mode_t mode)
@@ -75,7 +85,7 @@ static bool write_changes(struct job *job, const char *top, struct err *e)
             continue;
         mode_t mode;
         const char *path = read_written(listed, &mode, &bytes.n);
-        SCOPED(fd_close) int folder = open_parent(job, top, path);
+        SCOPED(fd_close) int folder = stage_open_parent(job, top, path);
         SCOPED(fd_close) int fd = folder < 0 ? -1 : create(job, folder, basename(path), mode);
         TRY((fd >= 0 || fail_staging(e)) && take(&rest, bytes.n, "a file", &bytes, e) &&
             fd_write(fd, bytes, "a file of the stage", e));
@@ -83,13 +93,22 @@ static bool write_changes(struct job *job, const char *top, struct err *e)
     return true;
 }
 
+/* The listing is mostly in order, so a folder often serves several times running. */
 bool stage_fill_upper(struct job *job, struct err *e)
 {
+    SCOPED(fd_close) int folder = -1;
+    struct slice opened = { 0 };
     for (const char *listed = NULL; (listed = buf_next_listed(&job->listing, listed));) {
         if (*listed != LISTED_HIDDEN)
             continue;
-        SCOPED(fd_close) int folder = open_parent(job, "upper", listed + 1);
-        if (folder < 0 || mknodat(folder, basename(listed + 1), S_IFCHR, 0) < 0)
+        const char *path = listed + 1, *name = basename(path);
+        struct slice parent = { (const uint8_t *)listed, (size_t)(name - listed) };
+        if (!slice_equal(parent, opened)) {
+            fd_close(&folder);
+            folder = stage_open_parent(job, "upper", path);
+            opened = parent;
+        }
+        if (folder < 0 || mknodat(folder, name, S_IFCHR, 0) < 0)
             return fail_staging(e);
     }
     return write_changes(job, "upper", e);
@@ -175,6 +194,45 @@ bool stage_copy(struct job *job, struct err *e)
     return copied && write_changes(job, "tree", e);
 }
 
+static bool is_node_cache(const char *name)
+{
+    for (const char *const *cache = node_caches; *cache; cache++)
+        if (!strcmp(name, *cache))
+            return true;
+    return false;
+}
+
+/* A workspace's package is a link in node_modules, and must lead to the edited tree. So links are
+ * copied, also in .bin and @scope, and only the rest is left where it is. */
+static bool link_packages(const struct job *job, const char *real, int from, int to, bool is_top)
+{
+    SCOPED(folder_close) DIR *source = folder_open_beneath(from, ".");
+    SCOPED(fd_close)
+    int copy = make_folder(job, to, basename(real)) ? open_beneath(to, basename(real), O_PATH) : -1;
+    bool linked = copy >= 0;
+    for (const char *name; source && linked && (name = folder_next(source));) {
+        SCOPED(free_scoped) char *path = text_format("%s/%s", real, name);
+        SCOPED(fd_close) int part = open_beneath(from, name, O_PATH);
+        if (part < 0)
+            linked = copy_link(job, from, copy, name);
+        else if (is_top && (*name == '@' || !strcmp(name, ".bin")))
+            linked = link_packages(job, path, part, copy, false);
+        else if (!is_node_cache(name))
+            linked = symlinkat(path, copy, name) == 0;
+    }
+    return linked;
+}
+
+bool stage_link_dependency(const struct job *job, const char *path, int folder, struct err *e)
+{
+    SCOPED(free_scoped) char *real = text_format("%s/%s", job->plan.root, path);
+    SCOPED(fd_close) int parent = stage_open_parent(job, "tree", path);
+    return (strcmp(basename(path), "node_modules") != 0
+                ? symlinkat(real, parent, basename(path)) == 0
+                : link_packages(job, real, folder, parent, true)) ||
+           fail_staging(e);
+}
+
 void stage_add_environment(struct job *job, const char *tree, const char *stage)
 {
     size_t i, n;
@@ -189,10 +247,13 @@ void stage_add_environment(struct job *job, const char *tree, const char *stage)
     }
 }
 
-/* The one capability that may be kept lets it read whatever Landlock grants, and nothing else. */
+/* The one capability that may be kept lets it read whatever Landlock grants. Docker gives root only
+ * the wider one, which adds nothing that Landlock allows. */
 bool stage_drop_root(const struct job *job, struct err *e)
 {
-    uint32_t kept = job->must_pass_folders ? 1U << CAP_DAC_READ_SEARCH : 0;
+    int needed =
+        prctl(PR_CAPBSET_READ, CAP_DAC_READ_SEARCH) > 0 ? CAP_DAC_READ_SEARCH : CAP_DAC_OVERRIDE;
+    uint32_t kept = job->must_pass_folders ? 1U << needed : 0;
     struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { kept, kept, kept } };
     return geteuid() ||
@@ -200,8 +261,7 @@ bool stage_drop_root(const struct job *job, struct err *e)
             setgroups(0, NULL) == 0 && setresgid(job->group, job->group, job->group) == 0 &&
             setresuid(job->user, job->user, job->user) == 0 &&
             syscall(SYS_capset, &header, sets) == 0 &&
-            (!kept ||
-             prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_READ_SEARCH, 0, 0) == 0)) ||
+            (!kept || prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, needed, 0, 0) == 0)) ||
            fail_errno(e, "cannot stop being root%s",
                       kept ? " and still reach the tools: make their folders readable by all" : "");
 }

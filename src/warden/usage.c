@@ -50,10 +50,26 @@ struct buf usage_processes(void)
     return ours;
 }
 
+int64_t usage_of_tasks(const struct buf *processes)
+{
+    int64_t total = 0;
+    BUF_EACH (processes, const struct process, p)
+        total += p->threads;
+    return total;
+}
+
+/* From the first thread that has the figures: the main one may have ended. Negative if none has. */
 static int64_t sum(pid_t pid, const char *file, const char *anonymous, const char *shared)
 {
-    SCOPED(free_scoped) char *path = text_format("/proc/%d/%s", pid, file);
-    return 1024 * (machine_number(path, anonymous) + machine_number(path, shared));
+    SCOPED(free_scoped) char *tasks = text_format("/proc/%d/task", pid);
+    SCOPED(folder_close) DIR *folder = opendir(tasks);
+    for (const char *name; folder && (name = folder_next(folder));) {
+        SCOPED(free_scoped) char *path = text_format("%s/%s/%s", tasks, name, file);
+        int64_t own = machine_number(path, anonymous);
+        if (own >= 0)
+            return 1024 * (own + machine_number(path, shared));
+    }
+    return -1;
 }
 
 /* The exact figure makes the kernel walk every page, so it is asked for only near the cap. */

@@ -12,6 +12,8 @@ struct process {
 
 /* A struct process for each descendant. */
 struct buf usage_processes(void);
+/* Processes and threads. */
+int64_t usage_of_tasks(const struct buf *processes);
 /* Anonymous and shared memory. A page that several have mapped counts once in all. */
 int64_t usage_of_memory(const struct buf *processes, int64_t cap);
 int64_t usage_of_folder(int folder);

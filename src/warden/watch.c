@@ -16,15 +16,14 @@
 #include "warden/requests.h"
 #include "warden/usage.h"
 
-enum { TICK_US = 20000, PIECE = 1 << 16, KILLED = 128 };
+enum { TICK_US = 20000, LONGEST_TICK_US = 200000, PIECE = 1 << 16, REST_FACTOR = 4 };
 
 struct watch {
     struct job *job;
     pid_t pid;
-    int output, ended;
+    int output, ended, listener;
     bool is_over;
-    struct requests requests;
-    int64_t started_at, heard_at, free_bytes;
+    int64_t heard_at, free_bytes;
 };
 
 static struct buf pointers_to(const struct buf *list)
@@ -53,7 +52,8 @@ static bool start(struct watch *w, int *ready, struct err *e)
     *ready = pair[0];
     const struct spawn plan = { BUF_ITEMS(&argv, const char *),
                                 BUF_ITEMS(&environment, const char *),
-                                { SPAWN_NULL, writer, writer, theirs, program, w->job->cgroup },
+                                { SPAWN_NULL, writer, writer, theirs, program, w->job->cgroup,
+                                  w->job->rules.fd },
                                 ENTER_FDS };
     TRY(spawn_start(&plan, &w->pid, e));
     w->ended = (int)syscall(SYS_pidfd_open, w->pid, 0);
@@ -81,19 +81,18 @@ static void read_output(struct watch *w)
         fd_close(&w->output);
 }
 
-/* Says whether any process is left. */
-static bool reap(struct watch *w)
+/* A few at a time, as a recipe may leave orphans as fast as they are reaped. */
+static void reap(struct watch *w)
 {
+    enum { AT_A_TIME = 256 };
     int status;
     pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+    for (int i = 0; i < AT_A_TIME && (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0; i++) {
         if (pid != w->pid)
             continue;
-        w->job->result.exit_code =
-            WIFEXITED(status) ? WEXITSTATUS(status) : KILLED + WTERMSIG(status);
+        w->job->result.exit_code = exit_code_of(status);
         w->is_over = true;
     }
-    return pid == 0;
 }
 
 static int64_t free_bytes(const struct job *job)
@@ -118,10 +117,12 @@ static void measure(struct watch *w)
     const struct recipe_plan *plan = &w->job->plan;
     SCOPED(buf_free) struct buf processes = usage_processes();
     int64_t now = monotonic_us();
-    if (now - w->started_at > plan->caps.wall_time_seconds * 1000000)
+    if (now - w->job->result.began_at > plan->caps.wall_time_seconds * 1000000)
         stop(w, STOP_TIME);
     else if (plan->patience_ms && now - w->heard_at > plan->patience_ms * 1000)
         stop(w, STOP_SILENCE);
+    else if (plan->caps.tier == TIER_LANDLOCK && usage_of_tasks(&processes) > plan->caps.pids)
+        stop(w, STOP_PIDS);
     else if (!plan->has_cgroup &&
              usage_of_memory(&processes, plan->caps.memory_bytes) > plan->caps.memory_bytes)
         stop(w, STOP_MEMORY);
@@ -133,33 +134,38 @@ static void follow(struct watch *w)
 {
     for (int64_t due = monotonic_us() + TICK_US; !w->is_over;) {
         struct pollfd fds[] = { { w->output, POLLIN, 0 },
-                                { w->requests.listener, POLLIN, 0 },
+                                { w->listener, POLLIN, 0 },
                                 { WARDEN_CHANNEL_FD, POLLIN, 0 },
                                 { w->ended, POLLIN, 0 } };
         poll(fds, COUNT(fds), TICK_US / 1000);
         if (fds[0].revents)
             read_output(w);
         if (fds[1].revents & POLLIN)
-            requests_answer(&w->requests);
+            requests_answer(w->job, w->listener);
         w->is_over |= fds[2].revents != 0;
         reap(w);
-        if (!w->is_over && monotonic_us() >= due) {
-            measure(w);
-            due = monotonic_us() + TICK_US;
-        }
+        int64_t now = monotonic_us();
+        if (w->is_over || now < due)
+            continue;
+        measure(w);
+        /* On a machine with many processes, looking must not take a core. */
+        int64_t rest = REST_FACTOR * (monotonic_us() - now);
+        due = now + (rest < TICK_US ? TICK_US : rest < LONGEST_TICK_US ? rest : LONGEST_TICK_US);
     }
 }
 
-/* Nothing can fork any more: the listener is closed, or the namespace ends with its first process.
- */
+/* No fork escapes a signal to its group, and with the listener closed no new group can be made. The
+ * first tier's namespace ends with its first process. */
 static void kill_all(struct watch *w)
 {
-    fd_close(&w->requests.listener);
-    while (reap(w)) {
+    fd_close(&w->listener);
+    while (waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0) {
         SCOPED(buf_free) struct buf processes = usage_processes();
         BUF_EACH (&processes, const struct process, p)
-            kill(p->pid, SIGKILL);
+            if (p->group > 1)
+                kill(-p->group, SIGKILL);
         usleep(100);
+        reap(w);
     }
     while (w->output >= 0)
         read_output(w);
@@ -167,16 +173,16 @@ static void kill_all(struct watch *w)
 
 bool watch_recipe(struct job *job, struct err *e)
 {
-    struct watch w = { job, .requests = { job, .listener = -1 }, .free_bytes = free_bytes(job) };
+    struct watch w = { job, .listener = -1, .free_bytes = free_bytes(job) };
     SCOPED(fd_close) int ready = -1;
     TRY(start(&w, &ready, e));
-    bool began = channel_receive_fd(&(struct channel){ .fd = ready }, &w.requests.listener, e);
+    bool began = channel_receive_fd(&(struct channel){ .fd = ready }, &w.listener, e);
     if (job->plan.caps.tier != TIER_LANDLOCK)
-        fd_close(&w.requests.listener);
-    w.started_at = w.heard_at = monotonic_us();
+        fd_close(&w.listener);
+    job->result.began_at = w.heard_at = monotonic_us();
     if (began)
         follow(&w);
-    job->result.run_us = monotonic_us() - w.started_at;
+    job->result.run_us = monotonic_us() - job->result.began_at;
     kill_all(&w);
     struct slice said = slice_trim(buf_slice(&job->output));
     return began || fail(e, "%.*s", (int)said.n, said.p);
