@@ -86,14 +86,21 @@ static bool holds_a_mount(const char *root)
     return holds;
 }
 
-/* False where the file system cannot, or the project is another user's, and then it is copied. */
+/* To be asked outside the user namespace, where every other owner looks like nobody. */
+static bool may_overlay(const struct job *job)
+{
+    struct stat owner;
+    return !job->plan.must_copy && stat(job->plan.root, &owner) == 0 &&
+           (!geteuid() || (owner.st_uid == job->user && owner.st_gid == job->group)) &&
+           !holds_a_mount(job->plan.root);
+}
+
+/* False where the kernel or the file system cannot. */
 static bool overlay(struct job *job)
 {
     struct stat owner;
     struct err ignored;
-    TRY(fstat(job->project, &owner) == 0 && !job->result.is_copy);
-    TRY(geteuid() ? owner.st_uid == job->user && owner.st_gid == job->group
-                  : mount_as_user(job, &owner));
+    TRY(geteuid() || (fstat(job->project, &owner) == 0 && mount_as_user(job, &owner)));
     SCOPED(free_scoped)
     char *lower =
         geteuid() ? text_format("/proc/self/fd/%d", job->project) : text_format(STAGE "/lower");
@@ -181,16 +188,16 @@ static bool show_dependency(const struct job *job, const char *path, struct err 
     return true;
 }
 
-static bool make_stage(struct job *job, struct err *e)
+static bool make_stage(struct job *job, bool tries_overlay, struct err *e)
 {
     job->result.can_execute = true;
-    job->result.is_copy = job->plan.must_copy || holds_a_mount(job->plan.root);
     job->stage = text_format(STAGE);
     if ((job->project = open_unlinked(job->plan.root)) < 0 ||
         mount("tmpfs", STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||
         (job->stage_fd = open(STAGE, O_RDONLY | O_CLOEXEC)) < 0)
         return fail_errno(e, "cannot mount a stage");
-    return stage_make_folder(job, "tree", e) && (overlay(job) || stage_copy(job, e)) &&
+    return stage_make_folder(job, "tree", e) &&
+           ((tries_overlay && overlay(job)) || stage_copy(job, e)) &&
            stage_make_folder(job, "root", e) && show_staged(job, "tmp", "/tmp", e) &&
            show_staged(job, "home", "/home", e) && show_staged(job, "shm", "/dev/shm", e);
 }
@@ -208,12 +215,13 @@ bool bubblewrap_prepare(struct job *job, struct err *e)
     SCOPED(buf_free) struct buf tools = { 0 };
     size_t i, n;
     yyjson_val *tool;
+    bool tries_overlay = may_overlay(job);
     TRY(enter_namespace(job, e));
     yyjson_arr_foreach (job->plan.readable, i, n, tool) { /* before the stage hides /tmp */
         int fd = open_unlinked(yyjson_get_str(tool));
         BUF_PUSH(&tools, fd);
     }
-    TRY(make_stage(job, e));
+    TRY(make_stage(job, tries_overlay, e));
     yyjson_arr_foreach (job->plan.readable, i, n, tool)
         TRY(show(job, BUF_ITEMS(&tools, int)[i], yyjson_get_str(tool), false, e));
     add_links(job);

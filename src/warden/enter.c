@@ -74,7 +74,6 @@ static void close_landlocks_gaps(struct filter *f)
     filter_add_if(f, REFUSED, "socketpair", 1, SOCKET_KINDS, SOCK_DGRAM);
     filter_add_if(f, REFUSED, "socketpair", 1, SOCKET_KINDS, SOCK_RAW);
     filter_add(f, REFUSED, "socketpair", &SCMP_A0(SCMP_CMP_NE, AF_UNIX));
-    filter_refuse_unseen_opens(f);
     filter_add(f, SCMP_ACT_ERRNO(ENOSYS), "openat2", NULL);
     /* File systems have ioctls that change a file which is open only for reading. Pipes and sockets
      * need just the terminal's family, from which any other differs in some bit. */
@@ -97,6 +96,7 @@ static bool restrict_calls(enum tier tier, int *listener, struct err *e)
     filter_add_all(&f, REFUSED, never);
     filter_add_all(&f, SCMP_ACT_ERRNO(ENOSYS), absent);
     filter_add_if(&f, REFUSED, "clone", 0, CLONE_NEWUSER, CLONE_NEWUSER);
+    filter_refuse_unseen_opens(&f);
     for (int number = NEWER_CALLS; number <= NEWEST_CALL && !f.error; number++)
         f.error = seccomp_rule_add(f.rules, SCMP_ACT_ERRNO(ENOSYS), number, 0);
     if (tier == TIER_LANDLOCK)
