@@ -28,7 +28,7 @@ GROWS = """
 $| = 1;
 for (; $n < 20 && defined($pid = fork); $n++) { $pid or sleep 20, exit }
 print "started $n\\n";
-$a = "x" x (96 << 20);
+$a = "x" x ($n + (96 << 20));
 print "grew\\n";"""
 REACHES = """
 use Fcntl;
