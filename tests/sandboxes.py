@@ -1,4 +1,7 @@
-"""A project, a place outside it, and a scripted model that writes what the recipe runs."""
+"""A project, a place outside it, and a scripted model that writes what the recipe runs.
+
+PYTEST_DONT_REWRITE: tests import this before they name it as a plugin.
+"""
 
 import fcntl
 import functools

@@ -8,7 +8,9 @@ import pytest
 
 from harness import wait_for
 from processes import children
-from sandboxes import box, python_script, write  # noqa: F401
+from sandboxes import python_script, write
+
+pytest_plugins = ["sandboxes"]
 
 MIB = 1 << 20
 

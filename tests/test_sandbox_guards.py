@@ -19,8 +19,6 @@ from sandboxes import (
     PYTHON,
     SYSTEM_PATH,
     attempts,
-    auto,  # noqa: F401
-    box,  # noqa: F401
     done,
     give,
     need_namespaces,
@@ -30,6 +28,8 @@ from sandboxes import (
     without,
     write,
 )
+
+pytest_plugins = ["sandboxes"]
 
 VENV = {".venv/pyvenv.cfg": "", ".venv/lib/module.py": "installed\n"}
 

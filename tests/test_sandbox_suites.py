@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from sandboxes import PYTHON, Box, box, write  # noqa: F401
+from sandboxes import PYTHON, Box, write
+
+pytest_plugins = ["sandboxes"]
 
 SUITE = """
 import asyncio, os, subprocess, unittest

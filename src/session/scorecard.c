@@ -14,7 +14,8 @@ static char *history_path(const char *state, const struct model *model)
     struct utsname machine = { 0 };
     struct stat file = { 0 };
     uname(&machine);
-    stat(model->path, &file);
+    if (model->path) /* A model on a server has no file. */
+        stat(model->path, &file);
     (void)!file_read("/etc/machine-id", 4096, &key, &(struct err){ 0 });
     buf_printf(&key, "%s\n%s\n%jd", machine.nodename, model->id, (intmax_t)file.st_size);
     return text_format("%s/validation/%.16s.json", state, hex_of(hash_of(buf_slice(&key))).text);

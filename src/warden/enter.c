@@ -106,7 +106,7 @@ static bool restrict_calls(enum tier tier, int *listener, struct err *e)
     return filter_load(&f, tier == TIER_LANDLOCK ? listener : NULL, e);
 }
 
-static bool limit(int resource, long most)
+static bool limit(__rlimit_resource_t resource, long most)
 {
     struct rlimit now;
     TRY(getrlimit(resource, &now) == 0);
