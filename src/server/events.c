@@ -2,6 +2,8 @@
 
 #include "session/summary.h"
 
+enum { PACE_US = 50000 };
+
 static bool send_text(struct request *r, const char *type, const char *key, struct slice text,
                       struct err *e)
 {
@@ -54,6 +56,7 @@ bool events_ask(struct request *r, struct hosted *h, const char *prompt, struct 
                     &(struct listener){ r, on_text, on_reading, .audit = on_audit }, r->wake, &call,
                     e) &&
         begin(r, e));
+    h->last_call = call;
     if (call_was_cut(&call))
         send_audit(r, "answer_cut", "warning",
                    call.finish_reason == FINISH_LENGTH
@@ -83,13 +86,50 @@ static void send_report(struct request *r, yyjson_val *report)
             send_text(r, "report", "text", buf_slice(&text), &e));
 }
 
-void events_finish(struct request *r, const struct err *failure, yyjson_doc *report)
+static void send_complete(struct request *r, bool success)
 {
     SCOPED(node_free) struct node last = message_new("complete");
+    put_bool(last, "success", success);
+    (void)!http_send_event(r, last, &(struct err){ 0 });
+}
+
+void events_finish(struct request *r, const struct err *failure, yyjson_doc *report)
+{
     struct err e;
     (void)!(failure && send_text(r, "error", "message", slice_of(failure->text), &e));
     if (report)
         send_report(r, yyjson_doc_get_root(report));
-    put_bool(last, "success", !failure);
-    (void)!http_send_event(r, last, &e);
+    send_complete(r, !failure);
+}
+
+static void on_progress(void *context, const char *label, uint64_t done, uint64_t total)
+{
+    struct pacing *pacing = context;
+    if (label == pacing->label && monotonic_us() - pacing->sent_at < PACE_US)
+        return;
+    SCOPED(node_free) struct node event = message_new("step");
+    struct err e;
+    put_text(event, "label", label);
+    put_int(event, "done", (int64_t)done);
+    put_int(event, "total", (int64_t)total);
+    (void)!http_send_event(pacing->request, event, &e);
+    pacing->label = label;
+    pacing->sent_at = monotonic_us();
+}
+
+struct watcher events_watch(struct pacing *pacing)
+{
+    return (struct watcher){ on_progress, pacing };
+}
+
+bool events_conclude(struct request *r, bool done, const struct err *e)
+{
+    TRY(done || r->is_streaming);
+    SCOPED(node_free) struct node event = message_new(done ? "result" : "error");
+    put_members(event, r->reply);
+    if (!done)
+        put_text(event, "message", e->text);
+    (void)!http_send_event(r, event, &(struct err){ 0 });
+    send_complete(r, done);
+    return true;
 }
