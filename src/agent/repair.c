@@ -131,7 +131,7 @@ bool repair_round(struct task *t, struct repair *r, bool *was_possible, struct e
     TRY(tries_open(t, &r->clues, &chosen->tries, e));
     bool is_own = t->remote.provider == PROVIDER_TACET;
     const enum try_kind *kinds = is_own ? own_round : outside_round;
-    /* A check that never ends says nothing of where to look, and a new body seldom loops. */
+    /* A check that never ends costs much time, and a new body seldom loops. */
     TRY(!t->best.fell_silent || attempt(t, r, &chosen->tries, TRY_REWRITE, e));
     for (size_t i = 0; i < (is_own ? COUNT(own_round) : COUNT(outside_round)); i++) {
         if (task_is_over(t) || t->was_refused_checks || r->generation != t->best.generation)

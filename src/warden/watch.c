@@ -16,14 +16,20 @@
 #include "warden/requests.h"
 #include "warden/usage.h"
 
-enum { TICK_US = 20000, LONGEST_TICK_US = 200000, PIECE = 1 << 16, REST_FACTOR = 4 };
+enum {
+    TICK_US = 20000,
+    LAST_WORDS_US = 400000,
+    LONGEST_TICK_US = 200000,
+    PIECE = 1 << 16,
+    REST_FACTOR = 4
+};
 
 struct watch {
     struct job *job;
     pid_t pid;
     int output, ended, listener;
     bool is_over;
-    int64_t heard_at, free_bytes;
+    int64_t heard_at, asked_at, free_bytes;
 };
 
 static struct buf pointers_to(const struct buf *list)
@@ -112,6 +118,20 @@ static bool is_over_disk(const struct watch *w, const struct buf *processes)
                cap;
 }
 
+/* Many programs answer Ctrl-C by saying where they were, which tells where a loop is. */
+static void ask_where(struct watch *w, const struct buf *processes)
+{
+    BUF_EACH (processes, const struct process, p) {
+        bool has_child = false;
+        BUF_EACH (processes, const struct process, other)
+            has_child |= other->parent == p->pid;
+        if (!has_child)
+            kill(p->pid, SIGINT);
+    }
+    w->job->result.stopped_by = STOP_SILENCE;
+    w->asked_at = monotonic_us();
+}
+
 static void measure(struct watch *w)
 {
     const struct recipe_plan *plan = &w->job->plan;
@@ -119,8 +139,10 @@ static void measure(struct watch *w)
     int64_t now = monotonic_us();
     if (now - w->job->result.began_at > plan->caps.wall_time_seconds * 1000000)
         stop(w, STOP_TIME);
-    else if (plan->patience_ms && now - w->heard_at > plan->patience_ms * 1000)
+    else if (w->asked_at && now - w->asked_at > LAST_WORDS_US)
         stop(w, STOP_SILENCE);
+    else if (!w->asked_at && plan->patience_ms && now - w->heard_at > plan->patience_ms * 1000)
+        ask_where(w, &processes);
     else if (plan->caps.tier == TIER_LANDLOCK && usage_of_tasks(&processes) > plan->caps.pids)
         stop(w, STOP_PIDS);
     else if (!plan->has_cgroup &&

@@ -259,7 +259,10 @@ void tree_add_newcomers(const struct tree *tree, struct buf *paths)
         SCOPED(folder_close) DIR *folder = folder_open_beneath(tree->fd, i ? item->path : ".");
         for (const char *name; folder && (name = folder_next(folder));) {
             SCOPED(free_scoped) char *path = text_format("%s%s%s", item->path, i ? "/" : "", name);
-            if (!tree_find(tree, path))
+            const struct item *known = tree_find(tree, path);
+            if (!known || ((known->kind == ITEM_FILE || known->kind == ITEM_LINK) &&
+                           fstatat(dirfd(folder), name, &now, AT_SYMLINK_NOFOLLOW) == 0 &&
+                           S_ISDIR(now.st_mode)))
                 buf_add_listed(paths, path);
         }
     }

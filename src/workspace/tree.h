@@ -59,5 +59,5 @@ MUST bool tree_admits(const struct tree *tree, const char *path, struct err *e);
  * ENOENT. */
 MUST bool tree_read(const struct tree *tree, const char *path, struct buf *out, mode_t *mode,
                     struct err *e);
-/* Appends each path that has appeared since the scan, and a NUL. */
+/* Appends each path that has appeared, or become a folder, since the scan, and a NUL. */
 void tree_add_newcomers(const struct tree *tree, struct buf *paths);
