@@ -72,8 +72,8 @@ bool task_create(struct task *t, const struct model *model, struct retention ret
     put_int(event.facts, "files", t->ws.tree.files);
     event_put_private(t, &event, "task", buf_slice(&t->text));
     event_put_private(t, &event, "workspace", slice_of(t->ws.tree.root));
-    return journal_add(t, &event, e, "Task %.8s began on %d files, with %s", t->id.text,
-                       (int)t->ws.tree.files, model->id);
+    return journal_add(t, &event, e, "Task %.8s began on %d file%s, with %s", t->id.text,
+                       (int)t->ws.tree.files, t->ws.tree.files == 1 ? "" : "s", model->id);
 }
 
 bool task_start_model(struct task *t, const struct model *model, bool in_arguments, struct err *e)

@@ -2,7 +2,6 @@
 
 #include "session/state.h"
 
-enum { BYTES_FOR_A_TOKEN = 4 };
 static const int64_t fewest_parameters_to_plan = 3000000000;
 
 struct hearing {
@@ -39,7 +38,7 @@ static bool prepare(struct session *s, const struct completion *plan, struct mar
 {
     if (s->plan.remote) {
         BUF_EACH (&plan->blocks, const struct block, block) {
-            int64_t estimate = (int64_t)block->text.n / BYTES_FOR_A_TOKEN;
+            int64_t estimate = block_estimate(block);
             out->call.input_tokens += estimate;
             out->call.system_tokens += strcmp(block->role, "system") ? 0 : estimate;
         }
@@ -77,7 +76,8 @@ bool session_complete(struct session *s, const struct completion *plan, int wake
     struct settings settings = s->plan.model->settings;
     settings.system = NULL;
     settings.temperature = plan->temperature < 0 ? settings.temperature : plan->temperature;
-    settings.max_tokens = plan->max_tokens ? plan->max_tokens : settings.max_tokens;
+    if (plan->max_tokens && (settings.max_tokens <= 0 || plan->max_tokens < settings.max_tokens))
+        settings.max_tokens = plan->max_tokens;
     /* With a fixed seed, each try must still be a new sample. */
     settings.seed =
         settings.seed == SETTING_AUTO ? SETTING_AUTO : settings.seed % INT32_MAX + s->turns;
