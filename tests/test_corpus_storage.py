@@ -12,8 +12,11 @@ import corpora
 import vault_reader
 import vaults
 from corpora import LEASE, NAME, PAPERS, add, ask, write
+from documents import pdf
 from harness import ROOT, Tacet, wait_for
 from processes import Terminal, children
+from test_extract_bounds import ENDLESS, FORMS
+from test_extract_formats import picture
 from vaults import PERSISTENT
 
 
@@ -99,6 +102,16 @@ def test_ctrl_c_keeps_the_files_that_were_finished(hybrid, papers):
         terminal.expect("6 read")
         assert terminal.process.wait(60) == 130
     assert len(corpora.files(hybrid, NAME)) == len(PAPERS)
+
+
+def test_ctrl_c_keeps_the_scans_that_were_read(hybrid, tmp_path):
+    write(tmp_path / "in", {"a.png": picture(tmp_path, "-png")[0], "b.pdf": pdf(ENDLESS, **FORMS)})
+    with Terminal(hybrid, "corpus", "add", NAME, tmp_path / "in") as terminal:
+        terminal.expect(" 50%")
+        terminal.type("\x03")
+        terminal.expect("1 read")
+        assert terminal.process.wait(60) == 130
+    assert corpora.files(hybrid, NAME) == {"a.png": "read"}
 
 
 @pytest.mark.parametrize("fault", ["error=ENOSPC", "signal=KILL"])

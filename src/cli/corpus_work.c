@@ -54,8 +54,9 @@ static bool print_added(const struct errand *errand, struct err *e)
            out_format(
                e,
                "%" PRId64 " read, %" PRId64 " unchanged, %" PRId64
-               " chunks embedded. The corpus has %" PRId64 " file%s in %" PRId64 " chunk%s.\n",
-               did->files_read, did->files_unchanged, did->chunks_embedded, census.ingested,
+               " chunk%s embedded. The corpus has %" PRId64 " file%s in %" PRId64 " chunk%s.\n",
+               did->files_read, did->files_unchanged, did->chunks_embedded,
+               did->chunks_embedded == 1 ? "" : "s", census.ingested,
                census.ingested == 1 ? "" : "s", census.chunks, census.chunks == 1 ? "" : "s");
 }
 

@@ -17,7 +17,6 @@
 #include "corpus/extraction_document.h"
 #include "os/machine.h"
 
-#define LARGEST_FILE (4ULL << 30)
 #define MOST_MEMORY (2LL << 30)
 enum {
     LEAST_MEMORY = 512 << 20,
@@ -249,14 +248,14 @@ static bool deliver_all(struct run *run, struct err *e)
             *e = run->failure;
             return false;
         }
+        TRY(!job || deliver(run, job, true, e));
+        delivered += job != NULL;
         if (plan->progress && steps > shown)
             plan->progress(plan->context, shown = steps, plan->count * STEPS);
         struct pollfd fds[] = { { plan->wake, POLLIN, 0 }, { run->news, POLLIN, 0 } };
         poll(fds, COUNT(fds), job ? 0 : PROGRESS_MS);
         eventfd_read(run->news, &(eventfd_t){ 0 });
-        bool going = !fds[0].revents || fail_interrupted(e);
-        TRY(job ? deliver(run, job, going, e) : going);
-        delivered += job != NULL;
+        TRY(!fds[0].revents || fail_interrupted(e));
     }
     return true;
 }

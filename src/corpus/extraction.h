@@ -3,6 +3,8 @@
 
 #include "os/evidence.h"
 
+#define LARGEST_FILE (4ULL << 30)
+
 struct source {
     const char *name;   /* content; only a hint of the kind, which is judged from the bytes */
     const char *path;   /* opened here, and passed on as a descriptor; NULL for an upload */

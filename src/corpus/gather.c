@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "corpus/extraction.h"
 
 enum { READ_AT_ONCE = 256 << 10 };
-static const off_t largest_file = 4LL << 30;
 
 char *path_made_whole(const char *path)
 {
@@ -108,7 +108,7 @@ struct hash candidate_digest(const struct candidate *candidate, const char *sett
     SCOPED(fd_close)
     int fd = candidate->upload.p ? -1 : open(candidate->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     SCOPED(buf_free) struct buf piece = { 0 };
-    bool readable = fd >= 0 && fstat(fd, &status) == 0 && status.st_size <= largest_file;
+    bool readable = fd >= 0 && fstat(fd, &status) == 0 && (uint64_t)status.st_size <= LARGEST_FILE;
     size_t step = status.st_size < READ_AT_ONCE ? (size_t)status.st_size + 1 : READ_AT_ONCE;
     blake3_hasher_init(&hasher);
     blake3_hasher_update(&hasher, settings, strlen(settings) + 1);

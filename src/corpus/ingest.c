@@ -23,7 +23,8 @@ struct run {
     struct model model;
     bool same_vectors; /* as the corpus has already */
     struct buf candidates, arrivals;
-    uint64_t text_bytes;
+    struct vectoring vectoring;
+    uint64_t text_bytes; /* to index; 0 until the reading is over */
 };
 
 static void run_free(struct run *run)
@@ -92,6 +93,7 @@ static bool start_embedder(struct run *run, struct err *e)
         return true;
     TRY(embedder_start(embedder, &run->model, e) && embedder_await(embedder, run->plan->wake, e));
     run->making.dimensions = (int64_t)embedder->dimensions;
+    run->same_vectors &= run->making.dimensions == run->corpus->contents.making.dimensions;
     return run->same_vectors || vectors_measure_unrelated(embedder, &run->making.unrelated, e);
 }
 
@@ -180,12 +182,30 @@ static bool list_arrivals(struct run *run, struct buf *sources, struct err *e)
     return true;
 }
 
+/* Gives it chunks and vectors, unless it has them or is to be left out. */
+static bool finish(struct run *run, struct arrival *a, struct err *e)
+{
+    if (a->finished || !a->packed.n)
+        return true;
+    SCOPED(buf_free) struct buf bare = a->packed;
+    struct file file;
+    a->packed = (struct buf){ 0 };
+    a->finished =
+        file_take(&(struct slice){ bare.p, bare.n }, &file, e) &&
+        vectors_add(&run->vectoring, &file, run->same_vectors ? a->earlier : NULL, &a->packed, e);
+    return a->finished;
+}
+
+/* A scan takes far longer to read than to index, so it is finished at once, and outlasts Ctrl-C. */
 static bool on_document(void *context, size_t index, const struct document *document, struct err *e)
 {
-    (void)e;
     struct run *run = context;
-    arrive(run, &BUF_ITEMS(&run->arrivals, struct arrival)[index], document);
-    return true;
+    struct arrival *a = &BUF_ITEMS(&run->arrivals, struct arrival)[index];
+    bool is_scan = document->pdf_pages_ocrd > 0;
+    for (size_t i = 0; i < document->page_count; i++)
+        is_scan |= document->pages[i].by_ocr;
+    arrive(run, a, document);
+    return !is_scan || finish(run, a, e);
 }
 
 static void on_reading(void *context, uint64_t done, uint64_t total)
@@ -196,7 +216,8 @@ static void on_reading(void *context, uint64_t done, uint64_t total)
 static void on_indexing(void *context, uint64_t bytes)
 {
     const struct run *run = context;
-    show(run, "Indexing", bytes, run->text_bytes);
+    if (run->text_bytes)
+        show(run, "Indexing", bytes, run->text_bytes);
 }
 
 static bool read_documents(struct run *run, struct err *e)
@@ -242,23 +263,9 @@ static bool make_vectors(struct run *run, struct err *e)
                    *end = first + BUF_COUNT(&run->arrivals, struct arrival);
     for (const struct arrival *a = first; a < end; a++)
         run->text_bytes += a->packed.n ? ((const struct file_head *)a->packed.p)->text_bytes : 0;
-    struct vectoring v = { run->model.id ? &corpus->embedder : NULL, run->plan->wake, on_indexing,
-                           .context = run };
-    bool going = true;
-    for (struct arrival *a = first; a < end && going; a++) {
-        SCOPED(buf_free) struct buf bare = a->packed;
-        struct file file;
-        a->packed = (struct buf){ 0 };
-        if (!bare.n)
-            continue;
-        a->finished = going =
-            file_take(&(struct slice){ bare.p, bare.n }, &file, e) &&
-            vectors_add(&v, &file, run->same_vectors ? a->earlier : NULL, &a->packed, e);
-    }
-    run->out->chunks_embedded = v.embedded;
-    run->out->chunks_reused = v.reused;
-    run->out->embedding_us = v.us;
-    return going;
+    for (struct arrival *a = first; a < end; a++)
+        TRY(finish(run, a, e));
+    return true;
 }
 
 /* Keeps the files that are not `gone`, and adds `files`. */
@@ -297,9 +304,13 @@ bool corpus_add(struct corpus *corpus, const struct ingestion *plan, struct inge
 {
     SCOPED(run_free) struct run run = { corpus, plan, .out = out };
     embedder_end(&corpus->embedder, &corpus->wipes);
-    TRY(choose_making(&run, e) && find_candidates(&run, e) && start_embedder(&run, e) &&
-        read_documents(&run, e));
-    bool whole = make_vectors(&run, e);
+    TRY(choose_making(&run, e) && find_candidates(&run, e) && start_embedder(&run, e));
+    run.vectoring = (struct vectoring){ run.model.id ? &corpus->embedder : NULL, plan->wake,
+                                        on_indexing, .context = &run };
+    bool whole = read_documents(&run, e) && make_vectors(&run, e);
+    out->chunks_embedded = run.vectoring.embedded;
+    out->chunks_reused = run.vectoring.reused;
+    out->embedding_us = run.vectoring.us;
     /* Vectors of two models cannot be mixed. */
     TRY(whole || run.same_vectors || !corpus->contents.file_count);
     return take_in(&run, whole ? e : &(struct err){ 0 }) && whole;
