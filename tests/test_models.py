@@ -70,10 +70,17 @@ def test_remove_takes_only_a_name_that_means_one_added_model(tacet, toy, tmp_pat
     for name in ("one/toy-a", "two/toy-a", "one/toy-b"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         tacet.ok("model", "add", shutil.copy(toy, tmp_path / f"{name}.gguf"))
-    causes = {"toy": "any of: toy-a, toy-b", "x": "no model 'x'", "": "name the", "set": "config"}
+    causes = {
+        "toy": "any of: toy-a, toy-a-2, toy-b",
+        "x": "no model 'x'",
+        "": "name the",
+        "set": "config",
+    }
     for name, cause in causes.items():
         tacet.fails(2, cause, "model", "remove", name)
-    assert [e["id"] for e in registry(tacet)] == ["toy-a", f"{tmp_path}/two/toy-a.gguf", "toy-b"]
+    assert [e["id"] for e in registry(tacet)] == ["toy-a", "toy-a-2", "toy-b"]
+    tacet.ok("model", "remove", "toy-a")
+    assert "Added toy-a-2." in tacet.ok("model", "add", tmp_path / "two/toy-a.gguf").stderr
 
 
 @pytest.mark.parametrize(

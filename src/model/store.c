@@ -99,23 +99,46 @@ static bool save(const struct config *config, const struct entry *entries, size_
     return file_replace(path, buf_slice(&text), e);
 }
 
+static bool is_taken(const struct config *config, const struct store *store, size_t own,
+                     const char *id)
+{
+    bool taken = false;
+    for (size_t i = 0; i < config->model_count; i++)
+        taken |= strcasecmp(config->models[i].id, id) == 0;
+    for (size_t i = 0; i < store->count; i++)
+        taken |= i != own && strcasecmp(store->entries[i].id, id) == 0;
+    return taken;
+}
+
+/* One that is added again keeps its id, since corpora and sessions refer to it. A path makes no id:
+ * ids are stored in clear. */
+static char *choose_id(const struct config *config, const struct store *store, size_t own,
+                       const struct entry *entry)
+{
+    const char *choices[] = { own < store->count ? store->entries[own].id : NULL, entry->id,
+                              *entry->name == '/' ? NULL : entry->name };
+    for (size_t i = 0; i < COUNT(choices); i++)
+        if (choices[i] && !is_taken(config, store, own, choices[i]))
+            return text_format("%s", choices[i]);
+    for (size_t number = 2;; number++) {
+        char *id = text_format("%s-%zu", entry->id, number);
+        if (!is_taken(config, store, own, id))
+            return id;
+        free(id);
+    }
+}
+
 bool store_add(const struct config *config, struct entry entry, struct err *e)
 {
     SCOPED(fd_close) int lock = -1;
     SCOPED(store_free) struct store store = { 0 };
     TRY(load_locked(config, &lock, &store, e));
     struct timestamp now = timestamp_of(wall_ms());
-    size_t at = store.count;
-    bool taken = false;
-    for (size_t i = 0; i < config->model_count; i++)
-        taken |= strcasecmp(config->models[i].id, entry.id) == 0;
-    for (size_t i = 0; i < store.count; i++) {
-        if (strcmp(store.entries[i].name, entry.name) == 0)
-            at = i;
-        else
-            taken |= strcasecmp(store.entries[i].id, entry.id) == 0;
-    }
-    entry.id = taken ? entry.name : entry.id;
+    size_t at = 0;
+    while (at < store.count && strcmp(store.entries[at].name, entry.name) != 0)
+        at++;
+    SCOPED(free_scoped) char *id = choose_id(config, &store, at, &entry);
+    entry.id = id;
     entry.added_at = now.text;
     store.entries = must_have(reallocarray(store.entries, store.count + 1, sizeof entry));
     store.entries[at] = entry;
