@@ -238,6 +238,15 @@ def test_templates(tacet, tmp_path):
     )
 
 
+def test_doctor_takes_an_embedder_for_a_sound_model(hybrid, toy, tmp_path):
+    hybrid.ok("model", "add", toy)
+    assert hybrid.json("doctor")["ok"]
+    (tmp_path / "gone.gguf").write_bytes(toy.read_bytes())
+    hybrid.ok("model", "add", tmp_path / "gone.gguf")
+    (tmp_path / "gone.gguf").unlink()
+    hybrid.fails(2, "1 problem found", "doctor")
+
+
 def test_doctor(tacet, toy):
     assert "tacet model pull" in tacet.fails(2, "1 problem found", "doctor").stdout
     tacet.configure("colour = 1")

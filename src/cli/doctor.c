@@ -39,7 +39,7 @@ static void check_models(const struct config *config, struct node checks)
     size_t i, n;
     yyjson_val *model;
     yyjson_arr_foreach (yyjson_obj_get(yyjson_doc_get_root(doc), "models"), i, n, model) {
-        bool sound = json_bool(model, "selectable");
+        bool sound = slice_equal(json_slice(model, "validation_status"), slice_of("ready"));
         add_check(checks, "model", sound, json_text(model, sound ? "id" : "validation_message"),
                   "pull or add it again, or remove it");
     }
