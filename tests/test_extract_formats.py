@@ -113,7 +113,7 @@ def test_archives_that_are_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "other", "w") as archive:
         archive.writestr("a.txt", "a")
     found = extract(*tmp_path.iterdir())
-    assert found["bomb"].problem == "too large: it unpacks to far more than its size"
+    assert found["bomb"].problem == "too large: it unpacks to more than 200 times its size"
     assert (found["entities"].problem, found["other"].outcome) == ("damaged", "unsupported")
 
 

@@ -15,7 +15,6 @@ static void add_cause(struct buf *out, enum fault cause, const struct extractor_
         [FAULT_DAMAGED] = "damaged",
         [FAULT_NO_TEXT] = "no text found",
         [FAULT_NEEDS_OCR] = "needs OCR, which is off",
-        [FAULT_ZIP_BOMB] = "too large: it unpacks to far more than its size",
         [FAULT_CRASH] = "the reader crashed",
         [FAULT_ABANDONED] = "given up after other pages failed",
     };
@@ -24,6 +23,8 @@ static void add_cause(struct buf *out, enum fault cause, const struct extractor_
         buf_printf(out, "no text found that OCR can read as %s", setup->languages);
     else if (cause == FAULT_PIXELS)
         buf_printf(out, "too large: more than %d megapixels", MOST_MEGAPIXELS);
+    else if (cause == FAULT_ZIP_BOMB)
+        buf_printf(out, "too large: it unpacks to more than %d times its size", MOST_ZIP_RATIO);
     else if (cause == FAULT_PAGES)
         buf_printf(out, "too large: more than %d pages", MOST_PAGES);
     else if (cause == FAULT_TEXT)

@@ -31,5 +31,8 @@ enum fault {
 enum {
     MOST_PAGES = 100000,
     MOST_MEGAPIXELS = 200,
+    /* The XML of a DOCX may be this many times the size of the file, and this much more. */
+    MOST_ZIP_RATIO = 200,
+    UNPACKED_FREELY = 16 << 20,
     EXIT_OUT_OF_MEMORY = 12, /* the worker's exit status */
 };

@@ -1,6 +1,9 @@
 #include "engine/history.h"
 
+#include "base/text.h"
+
 enum { ROOM_FOR_ANSWER = 1024 };
+enum { PIECE = 2048, LONG_PROMPT = 16 * PIECE, MOST_TOKENS_OF_A_CUT = 16 };
 
 struct conversation {
     const struct template *template;
@@ -36,6 +39,32 @@ static size_t fewest_to_drop(struct conversation *c, size_t low, size_t high, si
     return low;
 }
 
+static bool fail_too_long(const char *about, size_t tokens, size_t window, struct err *e)
+{
+    return fail_setup(e,
+                      "the prompt is %s%zu tokens and the window is %zu, which must hold the "
+                      "answer too: shorten it, or set a larger --ctx",
+                      about, tokens, window);
+}
+
+/* libllama needs a hundred times a text's size to tokenize it, and quadratic time for a long run of
+ * characters that the vocabulary lacks. So a long prompt is first counted in pieces. */
+static bool check_roughly(const struct llama_vocab *vocab, struct slice text, size_t window,
+                          struct err *e)
+{
+    SCOPED(tokens_free) struct tokens tokens = { 0 };
+    size_t count = 0, doubt = 0;
+    for (; text.n; doubt += MOST_TOKENS_OF_A_CUT) {
+        struct slice piece = { text.p, text.n < PIECE ? text.n : PIECE };
+        piece.n -= piece.n < text.n ? utf8_unfinished_tail(piece) : 0;
+        tokens_truncate(&tokens, 0);
+        tokens_add_text(&tokens, vocab, piece, false);
+        count += tokens_count(&tokens);
+        text = slice_from(text, piece.n);
+    }
+    return count < window + doubt || fail_too_long("about ", count, window, e);
+}
+
 bool history_fit(const struct template *template, const struct settings *settings, size_t window,
                  yyjson_val *messages, struct tokens *prompt, struct fitted *out, struct err *e)
 {
@@ -46,14 +75,12 @@ bool history_fit(const struct template *template, const struct settings *setting
         list[i] = (struct message){ json_text(item, "role"), json_slice(item, "content") };
     if (!count)
         return fail(e, "there is no prompt");
+    struct slice last = slice_trim(list[count - 1].text);
+    TRY(last.n < LONG_PROMPT || check_roughly(template->vocab, last, window, e));
     struct conversation c = { template, list,    count, strcmp(list[0].role, "system") == 0,
                               prompt,   SIZE_MAX };
     size_t turns = (count - c.system_count) / 2, alone = apply(&c, turns);
-    if (alone >= window)
-        return fail_setup(e,
-                          "the prompt is %zu tokens and the window is %zu, which must hold the "
-                          "answer too: shorten it, or set a larger --ctx",
-                          alone, window);
+    TRY(alone < window || fail_too_long("", alone, window, e));
 
     size_t turn_limit = (size_t)settings->chat_context_turn_limit;
     size_t dropped = fewest_to_drop(&c, turns > turn_limit ? turns - turn_limit : 0, turns,

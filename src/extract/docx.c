@@ -8,9 +8,6 @@
 #include "extract/prose.h"
 
 enum {
-    /* The XML may be this many times the size of the file, and this much more. */
-    MOST_RATIO = 200,
-    UNPACKED_FREELY = 16 << 20,
     MOST_STYLES = 4096,
     MOST_PARTS = 256,
     DEEPEST_HEADING = 6,
@@ -285,7 +282,7 @@ static enum fault read_docx(size_t index, struct reading *out)
     (void)index;
     SCOPED(free_scoped) struct reader *r = must_have(calloc(1, sizeof *r));
     r->out = out;
-    r->allowance = UNPACKED_FREELY + MOST_RATIO * archive_size;
+    r->allowance = UNPACKED_FREELY + MOST_ZIP_RATIO * archive_size;
     enum fault cause = read_parts(r);
     if (cause)
         buf_free(&out->text);

@@ -5,6 +5,7 @@
 #include <utf8proc.h>
 
 enum { SOFT_HYPHEN = 0xad, REPLACEMENT = 0xfffd, FIRST_COMBINING = 0x300, LONGEST_EXPANSION = 18 };
+enum { MOST_MARKS = 30, GRAPHEME_JOINER = 0x34f };
 
 int32_t prose_take(struct slice *s)
 {
@@ -90,7 +91,21 @@ static bool is_glyph_variant(int32_t code)
            within(code, 0x2e80, 0x2fdf);
 }
 
-static void put_plain(struct buf *out, int32_t code)
+/* Normalizing sorts a run of marks in quadratic time, so a long run is parted, as in Unicode's
+ * stream-safe format. `*marks` is the length of the run so far. */
+static void part_marks(struct buf *line, int32_t code, size_t *marks)
+{
+    *marks = code >= FIRST_COMBINING && utf8proc_category(code) >= UTF8PROC_CATEGORY_MN &&
+                     utf8proc_category(code) <= UTF8PROC_CATEGORY_ME
+                 ? *marks + 1
+                 : 0;
+    if (*marks > MOST_MARKS) {
+        prose_put(line, GRAPHEME_JOINER);
+        *marks = 1;
+    }
+}
+
+static void put_plain(struct buf *out, int32_t code, size_t *marks)
 {
     int32_t parts[LONGEST_EXPANSION] = { code == 0xa0 || code == 0x202f ? ' ' : code };
     utf8proc_ssize_t count =
@@ -98,8 +113,10 @@ static void put_plain(struct buf *out, int32_t code)
             ? 1
             : utf8proc_decompose_char(code, parts, COUNT(parts),
                                       UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT, NULL);
-    for (utf8proc_ssize_t i = 0; i < count && i < LONGEST_EXPANSION; i++)
+    for (utf8proc_ssize_t i = 0; i < count && i < LONGEST_EXPANSION; i++) {
+        part_marks(out, parts[i], marks);
         prose_put(out, parts[i]);
+    }
 }
 
 /* After an escape: the rest of a terminal's colour code, as saved logs have. */
@@ -117,12 +134,13 @@ static int take_tidy_line(struct slice *text, struct buf *line)
 {
     bool composed = true;
     int breaks = 0;
-    while (text->n && !breaks) {
+    for (size_t marks = 0; text->n && !breaks;) {
         size_t ascii = 0;
         while (ascii < text->n && within(text->p[ascii], ' ', '~'))
             ascii++;
         buf_add(line, (struct slice){ text->p, ascii });
         *text = slice_from(*text, ascii);
+        marks = ascii ? 0 : marks;
         int32_t code = text->n ? prose_take(text) : '\n';
         code = code < 0 ? REPLACEMENT : code;
         if (code == '\r' && slice_starts(*text, slice_of("\n")))
@@ -134,7 +152,7 @@ static int take_tidy_line(struct slice *text, struct buf *line)
         else if (code == '\x1b')
             skip_colour(text);
         else if (!is_invisible(code))
-            put_plain(line, code);
+            put_plain(line, code, &marks);
         composed &= code < FIRST_COMBINING;
     }
     while (line->n && (line->p[line->n - 1] == ' ' || line->p[line->n - 1] == '\t'))

@@ -50,8 +50,10 @@ static bool complete(struct hub *hub, const char *url, struct download *d, struc
         if (hub_get(hub, &request, e))
             return d->have == d->file->size || fail(e, "the hub sent only %ju bytes of %ju",
                                                     (uintmax_t)d->have, (uintmax_t)d->file->size);
-        if (e->kind != FAILED_WORK || request.code == CURLE_WRITE_ERROR || attempt == MOST_ATTEMPTS)
+        if (e->kind != FAILED_WORK || request.code == CURLE_WRITE_ERROR)
             return false;
+        if (attempt == MOST_ATTEMPTS)
+            return fail_within(e, "%d connections broke; the same command resumes", MOST_ATTEMPTS);
         TRY(request.code == CURLE_RANGE_ERROR ? start_over(d, e) : d->have > request.from);
     }
     return true;

@@ -57,7 +57,7 @@ static bool name_weights(const struct supplier *supplier, struct node names, str
         put_text(names, NULL, "model.safetensors");
         return true;
     }
-    TRY(file_read(path, INDEX_LIMIT, &text, e) &&
+    TRY((file_read(path, INDEX_LIMIT, &text, e) || fail_as_setup(e)) &&
         json_parse(text_without_bom(buf_slice(&text)), index_name, &index, e));
     size_t i, n;
     yyjson_val *tensor, *file;

@@ -63,9 +63,9 @@ static void add_state(yyjson_val *report, struct buf *out)
 {
     buf_add_text(out, "Verdict   ");
     summary_add_verdict(report, out);
-    buf_printf(out, "\nState     %s (%s): %s\n", text_at(report, "/lifecycle/state"),
-               text_at(report, "/lifecycle/retention_policy"),
-               text_at(report, "/lifecycle/state_note"));
+    const char *note = text_at(report, "/lifecycle/state_note");
+    buf_printf(out, "\nState     %s (%s)%s%s\n", text_at(report, "/lifecycle/state"),
+               text_at(report, "/lifecycle/retention_policy"), *note ? ": " : "", note);
 }
 
 static void add_what_remains(yyjson_val *report, struct buf *out)

@@ -73,8 +73,11 @@ static bool read_shard(struct import *import, const char *path, struct err *e)
     uint64_t length = 0;
     if (fd < 0 || fstat(fd, &status) < 0)
         return fail_errno(e, "cannot open it");
-    if (read(fd, &length, sizeof length) != sizeof length ||
-        (length = le64toh(length)) > HEADER_LIMIT)
+    bool has_length = read(fd, &length, sizeof length) == sizeof length;
+    length = le64toh(length);
+    if (length > HEADER_LIMIT && length < (uint64_t)status.st_size)
+        return fail(e, "its header is larger than the limit of %d MiB", HEADER_LIMIT >> 20);
+    if (!has_length || length > HEADER_LIMIT)
         return fail(e, "it is not a safetensors file; in a git clone, run 'git lfs pull'");
     SCOPED(buf_free) struct buf text = { 0 };
     SCOPED(json_free) yyjson_doc *header = NULL;

@@ -14,7 +14,7 @@ bool source_text(const struct import *import, const char *name, const char **out
     if (!path)
         return true;
     if (!file_read(path, TEXT_LIMIT, &text, e))
-        return fail_within(e, "%s", name);
+        return fail_as_setup(e);
     struct slice whole = { (const uint8_t *)buf_text(&text), text.n };
     *out = (const char *)text_without_bom(whole).p;
     return true;
