@@ -11,6 +11,12 @@ struct part {
     struct slice bytes;
 };
 
+/* Bytes that last as long as the program. */
+struct asset {
+    const char *path, *type;
+    struct slice plain, gzipped;
+};
+
 struct request {
     void *context; /* the listener's */
     const struct route *route;
@@ -22,7 +28,8 @@ struct request {
 
     /* The reply, unless it is streamed. After a failure the error is added to it. */
     struct node reply;
-    unsigned status; /* of a failure; 0 for the one that suits it */
+    const struct asset *asset; /* if it is set, it is the reply to a success */
+    unsigned status;           /* of a failure; 0 for the one that suits it */
     bool is_streaming;
 };
 
@@ -36,6 +43,12 @@ struct route {
     int variant; /* for a handler that serves several routes */
 };
 
+/* More routes, whose requests get another context. */
+struct mount {
+    const struct route *routes;
+    void *context;
+};
+
 struct listening {
     int port; /* 0 for any; set to the real one */
     const struct route *routes;
@@ -43,8 +56,10 @@ struct listening {
     const char *token; /* admits other users; may be NULL */
     /* Words a failure, for any path. */
     void (*put_error)(const char *path, unsigned status, const char *message, struct node reply);
-    /* Called with 1 when a request with a body begins, and with -1 once it is wiped. */
+    /* Called with 1 when a request with a body begins, and with -1 once it is wiped. May be NULL.
+     */
     void (*count_request)(void *context, int change);
+    struct mount also;
     struct MHD_Daemon *daemons[2];
     _Atomic int strangers; /* the connections of other users */
 };
