@@ -13,6 +13,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 include(cmake/dependencies.cmake)
 include(cmake/hardening.cmake)
+include(cmake/fuzz.cmake)
 add_compile_definitions(_GNU_SOURCE TACET_VERSION="${PROJECT_VERSION}")
 include_directories(src)
 

@@ -2,6 +2,7 @@
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 add_custom_target(checks)
+add_subdirectory(fuzz)
 
 # Libraries that stand in for a GPU's driver. The hardening flags would forbid loading them.
 file(GLOB stand_ins CONFIGURE_DEPENDS stand_ins/*.c)
