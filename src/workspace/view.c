@@ -88,9 +88,10 @@ static void add_new_line(struct slice line, const struct habits *habits, struct 
 bool view_merge(struct secrets *secrets, struct slice raw, struct slice edited, struct buf *out,
                 struct err *e)
 {
-    SCOPED(buf_free) struct buf seen = { 0 }, wanted = { 0 }, hunks = { 0 };
+    SCOPED(buf_free) struct buf view = { 0 }, seen = { 0 }, wanted = { 0 }, hunks = { 0 };
     struct slice body = text_without_bom(raw);
-    view_add(secrets, raw, &seen);
+    view_add(secrets, raw, &view);
+    add_whole_lines(buf_slice(&view), &seen); /* CR CR LF leaves a CRLF in the view. */
     add_whole_lines(edited, &wanted);
     SCOPED(lines_free)
     struct lines bytes = lines_of(body), old = lines_of(buf_slice(&seen)),
