@@ -106,7 +106,7 @@ static bool matches_path(const char *glob, const char *path, int flags)
 bool rules_exclude(const struct rules *rules, const char *path, bool is_folder)
 {
     const char *name = basename(path);
-    char first = fold(*name), last = fold(name[strlen(name) - 1]);
+    char first = fold(*name), last = fold(name[*name ? strlen(name) - 1 : 0]);
     for (; rules; rules = rules->outer) {
         int flags = rules->ignores_case ? FNM_CASEFOLD : 0;
         for (size_t i = BUF_COUNT(&rules->list, struct rule); i--;) {
