@@ -53,6 +53,8 @@ tacet_folder(warden tacet_os)
 
 tacet_folder(extract tacet_os PkgConfig::documents m)
 set_target_properties(tacet_extract PROPERTIES CXX_STANDARD 20) # for Poppler's headers
+set_source_files_properties(src/extract/versions.c PROPERTIES COMPILE_DEFINITIONS
+  TACET_POPPLER_VERSION="${documents_poppler_VERSION}")
 # This one check probes memory through a pipe, which a confined worker cannot make.
 set_source_files_properties(src/extract/poppler.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
 
@@ -65,6 +67,7 @@ target_link_libraries(tacet PRIVATE tacet_cli)
 
 add_executable(tacet-engine src/engine/main.c)
 target_link_libraries(tacet-engine PRIVATE tacet_engine)
+target_compile_definitions(tacet-engine PRIVATE TACET_LLAMA_VERSION="${LLAMA_VERSION}")
 
 add_executable(tacet-nvml src/nvml/main.c)
 target_link_libraries(tacet-nvml PRIVATE ${CMAKE_DL_LIBS})
@@ -75,4 +78,6 @@ target_link_libraries(tacet-warden PRIVATE tacet_warden)
 add_executable(tacet-extract src/extract/main.c)
 target_link_libraries(tacet-extract PRIVATE tacet_extract)
 
+include(cmake/coverage.cmake)
+include(cmake/install.cmake)
 add_subdirectory(tests EXCLUDE_FROM_ALL)

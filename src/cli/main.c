@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/version.h"
 #include "os/wiping_heap.h"
 
 static const struct command commands[] = {
@@ -73,7 +74,7 @@ static bool start(struct app *app, struct err *e)
     if (sodium_init() < 0)
         return fail_setup(e, "libsodium cannot start");
     if (app->argc == 1 && strcmp(app->argv[0], "--version") == 0)
-        return out_format(e, "tacet %s\n", TACET_VERSION);
+        return version_print(e);
     return command_dispatch(app, commands, e);
 }
 

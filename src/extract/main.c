@@ -8,6 +8,7 @@
 #include "extract/format.h"
 #include "extract/ocr.h"
 #include "extract/prose.h"
+#include "extract/versions.h"
 #include "os/confine.h"
 #include "os/evidence.h"
 #include "os/machine.h"
@@ -183,5 +184,6 @@ static bool role_extract(struct channel *channel, yyjson_val *plan, struct err *
 
 int main(int argc, char **argv)
 {
+    worker_answer_version(argc, argv, versions_add);
     worker_main(argc, argv, &(struct role){ "extract", role_extract }, 1);
 }

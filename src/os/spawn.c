@@ -126,8 +126,11 @@ bool spawn_and_wait(const char *const *argv, struct buf *out, struct err *e)
 
 char *own_program_path(void)
 {
+    /* The first fails once an upgrade has replaced the file. The second may be a link to it. */
+    const char *started_as = (const char *)getauxval(AT_EXECFN);
     char *path = realpath("/proc/self/exe", NULL);
-    return path ? path : text_format("%s", (const char *)getauxval(AT_EXECFN));
+    path = path ? path : realpath(started_as, NULL);
+    return path ? path : text_format("%s", started_as);
 }
 
 char *sibling_program_path(const char *name)

@@ -32,6 +32,15 @@ static bool serve(struct channel *channel, const struct role *role, struct err *
     return role->run(channel, yyjson_doc_get_root(plan), e);
 }
 
+void worker_answer_version(int argc, char **argv, void (*add)(struct buf *out))
+{
+    struct buf text = { 0 };
+    if (argc != 2 || strcmp(argv[1], "--version") != 0)
+        return;
+    add(&text);
+    _exit(fd_write(STDOUT_FILENO, buf_slice(&text), "it", &(struct err){ 0 }) ? 0 : FAILED_WORK);
+}
+
 void worker_main(int argc, char **argv, const struct role *roles, size_t count)
 {
     struct channel channel;

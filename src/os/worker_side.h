@@ -13,5 +13,7 @@ struct role {
     bool (*run)(struct channel *channel, yyjson_val *plan, struct err *e);
 };
 
+/* If the argument is --version, prints what `add` appends, and exits. */
+void worker_answer_version(int argc, char **argv, void (*add)(struct buf *out));
 /* Guards this process, runs the role that argv names, sends on its failure if any, and exits. */
 _Noreturn void worker_main(int argc, char **argv, const struct role *roles, size_t count);

@@ -107,7 +107,9 @@ def vault():
     yield case(1, b"\x01\x40\x00", "first", "second")
     state = FIXTURES / "corpus-1"
     body = vault_reader.body(state, next(state.glob("vault/objects/*")).name)
-    yield case(4, body, vault_reader.corpus(state, key.parent.name)[1][0].text)
+    query = vault_reader.corpus(state, key.parent.name)[1][0].text
+    yield case(4, body, query)
+    yield case(5, body, query, b"\x05\x00\x00" * 8)
 
 
 def workers():

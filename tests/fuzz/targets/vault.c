@@ -92,13 +92,12 @@ static void registry(const struct input *in, struct err *e)
     fuzz_touch_node(out);
 }
 
-/* A corpus's body, and a query. */
-static void corpus(const struct input *in, struct err *e)
+static void search(struct slice stored, struct slice query, struct err *e)
 {
     SCOPED(buf_free) struct buf body = { 0 }, words = { 0 }, passage = { 0 };
     SCOPED(contents_free) struct contents c = { 0 };
     SCOPED(matches_free) struct matches matches = { 0 };
-    buf_add(&body, in->part[0]);
+    buf_add(&body, stored);
     if (!contents_open(&body, &c, e))
         return;
     for (const struct file *f = c.files; f && f < c.files + c.file_count; f++) {
@@ -109,8 +108,27 @@ static void corpus(const struct input *in, struct err *e)
             file_passage(f, &f->chunks[i], &passage);
     }
     SCOPED(analyzer_free) struct analyzer *analyzer = analyzer_new();
-    analyzer_read(analyzer, in->part[1], &words);
+    analyzer_read(analyzer, query, &words);
     index_match(&c.index, BUF_ITEMS(&words, struct word), BUF_COUNT(&words, struct word), &matches);
 }
 
-fuzz_case *const fuzz_cases[] = { foreign, damaged, keys, registry, corpus, NULL };
+/* A corpus's body, and a query. */
+static void corpus(const struct input *in, struct err *e)
+{
+    search(in->part[0], in->part[1], e);
+}
+
+/* The same, and damage that is done once the index is of today's terms. */
+static void indexed(const struct input *in, struct err *e)
+{
+    SCOPED(buf_free) struct buf body = { 0 };
+    SCOPED(contents_free) struct contents c = { 0 };
+    buf_add(&body, in->part[0]);
+    if (!body.n || !contents_open(&body, &c, e))
+        return;
+    for (struct slice rest = in->part[2], harm; take(&rest, 3, "it", &harm, e);)
+        c.body.p[(size_t)(harm.p[0] << 8 | harm.p[1]) % c.body.n] = harm.p[2];
+    search(buf_slice(&c.body), in->part[1], e);
+}
+
+fuzz_case *const fuzz_cases[] = { foreign, damaged, keys, registry, corpus, indexed, NULL };
