@@ -100,7 +100,8 @@ static bool start_recording(struct proxy *p, struct err *e)
     p->recorder = (struct recorder){ { p->vault, p->plan, .warn = p->warn },
                                      .analysis = { p->config->proxy.context_windows, p->window,
                                                    .keeps_content = p->plan.stores_content } };
-    return p->is_recording = recorder_start(&p->recorder, e);
+    p->is_recording = recorder_start(&p->recorder, e);
+    return p->is_recording;
 }
 
 static void release(struct port *port)
