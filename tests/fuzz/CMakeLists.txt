@@ -15,6 +15,7 @@ endfunction()
 fuzz_target(actions tacet_agent)
 fuzz_target(ledger tacet_ledger)
 fuzz_target(patches tacet_workspace)
+fuzz_target(proxy tacet_proxy)
 fuzz_target(stream)
 target_sources(fuzz_stream PRIVATE ${PROJECT_SOURCE_DIR}/src/engine/stream.c) # without llama.cpp
 fuzz_target(vault tacet_corpus)

@@ -2,6 +2,7 @@
 run in tests/, writes them and the inputs that once failed to FOLDER/TARGET/."""
 
 import difflib
+import gzip
 import json
 import struct
 import sys
@@ -62,7 +63,9 @@ def patches():
     yield case(0, f"diff --git a/f b/f\nnew file mode 100755\n{created}")
     yield case(0, "--- a/f\t2020\n+++ /dev/null\n@@\n-x\n\n", "x\n")
     yield case(1, PYTHON, "return  w + h\n", "# ... rest unchanged\nreturn 0\n")
-    yield case(2, "k", "-----BEGIN PRIVATE KEY-----\nQUJDREVGR0hJSktMTU5P\n-----END PRIVATE KEY-----")
+    yield case(
+        2, "k", "-----BEGIN PRIVATE KEY-----\nQUJDREVGR0hJSktMTU5P\n-----END PRIVATE KEY-----"
+    )
     yield case(4, "# c\n*.o\n!/a/**/[b-d]?.o\nbuild/\n\\#x\\ \r\n", "a/x/c1.o", "build", "#x ")
 
 
@@ -70,6 +73,71 @@ def stream():
     yield case(0, "<think>\nhm, é\n</think>\n\nParis. 日本 END more", "END", "\n\n\n")
     yield case(0, b" <thi\xff\xe2\x82 ababac", "abac")
     yield case(1, "a\x1b[2J\r\n\u202e\x9b\t😀")
+
+
+def events(*values):
+    return (
+        "".join(f"event: e\r\ndata: {json.dumps(v)}\r\n\r\n" for v in values) + "data: [DONE]\n\n"
+    )
+
+
+def proxy():
+    head = (
+        "POST /openai/chat/completions?a=b HTTP/1.1\r\nHost: localhost:1\r\nX-Tacet-Session: s\r\n"
+    )
+    chunked = "Transfer-Encoding: chunked\r\n\r\n2;x=y\r\n{}\r\n0\r\nA: b\r\n\r\n"
+    yield case(0, f"{head}Expect: 100-continue\r\nsession_id: a\r\nContent-Length: 2\r\n\r\n{{}}")
+    yield case(0, f"{head}X-Tacet-Token: a-token-for-other-users\r\n{chunked}", "a stranger")
+    yield case(1, f"HTTP/1.1 200 OK\r\n{chunked}")
+    for coding, body in (
+        (b"gzip", gzip.compress(b"{}" * 9, mtime=0)),
+        (b"zstd", b"\x28\xb5\x2f\xfd\x20\x02\x11\x00\x00{}"),
+        (b"br", b"\x8b\x00\x80{}\x03"),
+    ):
+        yield case(1, b"HTTP/1.0 200 OK\r\nContent-Encoding: %b\r\n\r\n%b" % (coding, body))
+
+    function = {"name": "f", "arguments": "{}"}
+    kinds = "text image image_url thinking tool_use tool_result input_text document".split()
+    parts = [{"type": kind, "text": "é", "content": "x", "input": {}} for kind in kinds]
+    messages = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": parts, "images": ["QQ=="]},
+        {"role": "assistant", "tool_calls": [{"id": "c", "function": function}]},
+        {"role": "tool", "tool_call_id": "c", "content": "\ud800"},
+    ]
+    asked = {"model": "gpt-4o", "stream": True, "tools": [function], "system": "s"}
+    chat = asked | {"messages": messages, "options": {"num_ctx": 9}}
+    usage = {
+        "prompt_tokens": 9,
+        "completion_tokens": 2,
+        "prompt_tokens_details": {"cached_tokens": 1},
+    }
+    ending = {"id": "r", "choices": [{"finish_reason": "length"}], "usage": usage}
+    yield case(2, "/v1/chat/completions", chat, events({"choices": [{"delta": {}}]}, ending))
+    usage = {"input_tokens": 9, "output_tokens": 2, "cache_read_input_tokens": 1}
+    start = {"type": "message_start", "message": {"id": "m", "usage": usage}}
+    delta = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}
+    yield case(2, "/v1/messages", chat, events(start, delta, {"type": "message_stop"}))
+    items = [*messages, {"type": "function_call", **function}, {"type": "reasoning"}]
+    follows = {
+        "input": items,
+        "instructions": "i",
+        "previous_response_id": "r",
+        "conversation": "c",
+    }
+    done = {"type": "response.completed", "response": {"status": "completed", "usage": usage}}
+    yield case(2, "/v1/responses", asked | follows, events(done))
+    parts = [{"text": "a"}, {"functionCall": function}, {"inlineData": {"data": "QQ=="}}]
+    contents = {
+        "contents": [{"role": "model", "parts": parts}],
+        "systemInstruction": {"parts": parts},
+    }
+    usage = {"promptTokenCount": 9, "candidatesTokenCount": 2, "thoughtsTokenCount": 1}
+    reply = [{"candidates": [{"finishReason": "STOP"}], "usageMetadata": usage}]
+    yield case(2, "/models/gemini-2.5-pro:streamGenerateContent", contents, reply)
+    done = {"done": True, "done_reason": "stop", "prompt_eval_count": 9, "eval_duration": 10**9}
+    yield case(2, "/api/chat", chat, f'{{"done": false}}\n{json.dumps(done)}\n')
+    yield case(2, "/api/generate", asked | {"prompt": "p", "context": [1]}, {"error": "no"})
 
 
 def ledger():
@@ -137,7 +205,7 @@ def workers():
     yield case(5, {"type": "result", "exit_code": 1, "stopped_by": "time", "output_bytes": 2}, "ok")
 
 
-TARGETS = {f.__name__: f for f in (actions, patches, stream, ledger, vault, workers)}
+TARGETS = {f.__name__: f for f in (actions, patches, stream, proxy, ledger, vault, workers)}
 
 
 def write(target, folder):

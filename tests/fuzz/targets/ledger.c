@@ -76,7 +76,7 @@ static void forged(const struct input *in, struct err *e)
 {
     SCOPED(buf_free) struct buf lines = { 0 }, pages = { 0 };
     SCOPED(node_free) struct node out = node_new();
-    SCOPED(line_free) struct line read = { 0 };
+    SCOPED(line_free) struct line written = { 0 }, read = { 0 };
     struct node records = put_array(out, "records");
     struct ledger_mark last = line_genesis;
     for (size_t i = 0; i + 1 < in->count; i += 2) {
@@ -86,7 +86,7 @@ static void forged(const struct input *in, struct err *e)
             !json_parse(in->part[i + 1], "it", &doc, e) || !yyjson_is_obj(yyjson_doc_get_root(doc)))
             continue;
         SCOPED(node_free) struct node record = node_copy_of(yyjson_doc_get_root(doc));
-        if (!line_write(fuzz_text(in->part[i]), record, &last, &lines, e))
+        if (!line_write(&written, fuzz_text(in->part[i]), record, &last, &lines, e))
             continue;
         HOLDS(line_check(&read, (struct slice){ lines.p + start, lines.n - start - 1 }, e));
         put_copy(records, NULL, read.root);
