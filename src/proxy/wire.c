@@ -49,6 +49,13 @@ static bool execute(struct wire *w, struct slice bytes, size_t *used)
     return w->parser.http_errno == HPE_OK || w->parser.http_errno == HPE_PAUSED;
 }
 
+/* The parser takes a CR and any byte after it for the blank line. */
+static bool ends_blank(const struct buf *head)
+{
+    const uint8_t *end = head->p + head->n;
+    return !memcmp(end - 2, "\n\n", 2) || !memcmp(end - 3, "\n\r\n", 3);
+}
+
 bool wire_feed(struct wire *w, struct slice *in, struct slice *taken)
 {
     size_t used = w->is_tunnel ? in->n : 0;
@@ -62,6 +69,7 @@ bool wire_feed(struct wire *w, struct slice *in, struct slice *taken)
             sound = execute(w, (struct slice){ start, n }, &used) && w->head.n + used <= HEAD_LIMIT;
         }
         buf_add(&w->head, (struct slice){ in->p, used });
+        sound = sound && (!w->has_head || ends_blank(&w->head));
     }
     *taken = (struct slice){ in->p, used };
     *in = slice_from(*in, used);
