@@ -143,13 +143,27 @@ void index_plan_free(struct index_plan *plan)
     free(plan->table);
 }
 
+static bool points_inside(const struct index *x, size_t postings)
+{
+    uint32_t largest = 0;
+    for (size_t i = 0; i < x->term_count; i++)
+        TRY(x->starts[i] <= x->starts[i + 1]);
+    for (size_t i = 0; i < x->chunk_count; i++)
+        TRY(x->group_of[i] < x->group_count);
+    for (size_t i = 0; i < postings; i++)
+        largest = x->postings[i] > largest ? x->postings[i] : largest;
+    return x->starts[x->term_count] == postings &&
+           (!postings || largest >> COUNT_BITS < x->chunk_count);
+}
+
 bool index_open(struct slice bytes, size_t chunk_count, struct index *out)
 {
     const struct index_head *head = (const struct index_head *)bytes.p;
     TRY(bytes.n >= sizeof *head && head->terms_version == TERMS_VERSION &&
-        head->chunks == chunk_count && size_of(head) == bytes.n);
+        head->chunks == chunk_count && head->groups <= chunk_count && head->terms < bytes.n &&
+        head->postings < bytes.n && size_of(head) == bytes.n);
     *out = view_of(head);
-    return true;
+    return points_inside(out, head->postings);
 }
 
 static float rarity(size_t having, size_t all)

@@ -175,7 +175,7 @@ def vault():
     yield case(1, b"\x01\x40\x00", "first", "second")
     state = FIXTURES / "corpus-1"
     body = vault_reader.body(state, next(state.glob("vault/objects/*")).name)
-    query = vault_reader.corpus(state, key.parent.name)[1][0].text
+    query = b" ".join(file.text for file in vault_reader.corpus(state, key.parent.name)[1])
     yield case(4, body, query)
     yield case(5, body, query, b"\x05\x00\x00" * 8)
 
