@@ -202,7 +202,7 @@ FISH = "source $argv[1]/share/fish/vendor_completions.d/tacet.fish; complete -C 
 ZSH = r"""zmodload zsh/zpty; export FUNCTIONS=$1/share/zsh/site-functions
 zpty shell zsh -f
 zpty -w shell 'fpath=($FUNCTIONS $fpath); autoload compinit; compinit -uD
-compadd() { local -a got; [[ $* == *-[ADO]\ * ]] || { builtin compadd -O got "$@"; print -l $got >>.offered }
+compadd() { local -a got; [[ $* == *-[ADO]\ * ]] || { builtin compadd -O got "$@"; print -l -- $got >>.offered }
 builtin compadd "$@" }
 after() { exit }; comppostfuncs=(after); : >.offered'
 zpty -wn shell "$2"$'\t'
