@@ -8,6 +8,7 @@ PREFIX ?= /usr/local
 JOBS := $(shell nproc)
 installed = $(shell realpath -ms -- "$(patsubst ~/%,$(HOME)/%,$(PREFIX))")
 export LLAMA_PREFIX
+export PATH := $(CURDIR)/.deps/nodejs/bin:$(PATH)
 
 define build
 	@scripts/setup build
@@ -16,7 +17,7 @@ define build
 	@cmake --build $(1) -j $(JOBS) --target $(3)
 endef
 
-.PHONY: all run test test-sanitized test-residue test-reference bench lint clean
+.PHONY: all run test test-sanitized test-browser test-residue test-reference bench lint clean
 .PHONY: coverage fuzz install uninstall package
 
 all:
@@ -43,13 +44,13 @@ coverage: test-sanitized
 	@scripts/setup coverage
 	scripts/coverage report
 
-test-residue test-reference: test-%:
+test-browser test-residue test-reference: test-%:
 	@scripts/setup test $*
 	$(call build,build,,all checks)
 	$(PYTHON) -m pytest -m $*
 
 bench:
-	@scripts/setup test bench
+	@scripts/setup test browser bench
 	$(call build,build,,all checks)
 	$(PYTHON) -m bench $(ONLY)
 
