@@ -55,6 +55,9 @@ static bool begin(struct job *j, enum task_kind kind, bool resumes, struct err *
     }
     flags_add(flags, agent_policy_flag(&j->policy));
     model_flags_add(&j->model_flags, true, flags);
+    for (struct flag *flag = flags; flag->name; flag++)
+        if (flag->value == &j->model_flags.model)
+            flag->help = "An id, a GGUF file, ollama:NAME, openai:NAME or script:FILE";
     TRY(app_begin(j->app,
                   &(struct usage){ resumes ? "ID" : NULL, resumes, resumes, flags, true,
                                    .takes_json = true },
@@ -71,7 +74,8 @@ static bool begin(struct job *j, enum task_kind kind, bool resumes, struct err *
     return true;
 }
 
-/* Says which provider a name means, and leaves the rest of it. A bare name:tag is Ollama's. */
+/* Says which provider a name means, and leaves the rest of it. One that is neither prefixed nor our
+ * own is the policy's provider's, and a bare name:tag is Ollama's. */
 static int provider_of(const struct job *j, const char **name)
 {
     SCOPED(model_free) struct model own = { 0 };
@@ -82,10 +86,12 @@ static int provider_of(const struct job *j, const char **name)
         *name += n + 1;
         return provider;
     }
-    return strchr(*name, ':') && !model_resolve(&j->app->config, *name, &own, &(struct err){ 0 }) &&
-                   !strstr(*name, ".gguf")
-               ? PROVIDER_OLLAMA
-               : PROVIDER_TACET;
+    int usual = j->task.policy.model.provider;
+    usual = usual == PROVIDER_TACET && strchr(*name, ':') ? PROVIDER_OLLAMA : usual;
+    return usual == PROVIDER_TACET || strstr(*name, ".gguf") ||
+                   model_resolve(&j->app->config, *name, &own, &(struct err){ 0 })
+               ? PROVIDER_TACET
+               : usual;
 }
 
 /* `model_name` becomes what finds the same model again, from any folder. */
@@ -94,8 +100,10 @@ static bool choose_model(struct job *j, struct err *e)
     struct task *t = &j->task;
     SCOPED(free_scoped) char *stored = text_format("%s", buf_text(&t->model_name));
     const char *name = j->model_flags.model ? j->model_flags.model : *stored ? stored : NULL;
-    int provider = name ? provider_of(j, &name) : t->policy.model.provider;
+    int provider = name ? PROVIDER_TACET : t->policy.model.provider;
     name = name ? name : t->policy.model.name;
+    if (name && provider == PROVIDER_TACET)
+        provider = provider_of(j, &name);
     buf_truncate(&t->model_name, 0);
     if (provider == PROVIDER_TACET) {
         TRY(model_flags_resolve(&j->model_flags, &j->app->config, name, &j->model, e));
@@ -160,13 +168,13 @@ static bool work(struct job *j, struct err *e)
     bool done =
         show(j, task_start_model(t, &j->model, j->in_arguments, &failure) && task_work(t, &failure),
              &failure);
-    bool is_unfinished = !t->outcome;
-    if (done && strcmp(t->outcome, "completed") != 0)
+    bool can_resume = !t->outcome && failure.cause != CAUSE_GONE;
+    if (done && t->outcome && strcmp(t->outcome, "completed") != 0)
         done = t->limit ? fail(&failure, "the task stopped at %s before it was done", t->limit)
                         : fail(&failure, "the checks do not pass");
     if (!done)
         tell(TONE_BAD, "tacet: %s", failure.text);
-    if (is_unfinished)
+    if (can_resume)
         tell(TONE_PLAIN, "tacet: to go on from here: tacet agent resume %.8s", t->id.text);
     /* A failure may name a path, which the report must not. */
     if (!task_end(t,

@@ -2,27 +2,23 @@
 
 #include <string.h>
 
+#include "workspace/lines.h"
 #include "workspace/pattern.h"
 #include "workspace/replace.h"
+
+enum { MOST_HUNKS = 1000 };
 
 static bool starts(struct slice text, const char *prefix)
 {
     return slice_starts(text, slice_of(prefix));
 }
 
-static size_t number(struct slice digits, size_t otherwise)
-{
-    size_t value = 0;
-    for (size_t i = 0; i < digits.n; i++)
-        value = 10 * value + (size_t)(digits.p[i] - '0');
-    return digits.n ? value : otherwise;
-}
-
 /* Replaces `out` with a name, which git may have quoted and diff followed with a time. */
 static void read_name(struct slice text, const char *side, struct buf *out)
 {
     buf_truncate(out, 0);
-    text = slice_trim((struct slice){ text.p, slice_find(text, slice_of("\t")) });
+    size_t tab = slice_find(text, slice_of("\t"));
+    text = tab < text.n ? (struct slice){ text.p, tab } : slice_trim(text);
     bool is_quoted = text.n > 1 && *text.p == '"';
     for (size_t i = is_quoted; i < text.n - is_quoted; i++) {
         uint8_t c = text.p[i];
@@ -52,6 +48,13 @@ static bool starts_file(struct slice text)
     return starts(text, "diff --git ") || starts_names(text);
 }
 
+/* A hunk that changes "-- a" to "++ b" looks like the names of a file, but not like git's. */
+static bool ends_hunks(struct slice text, bool is_gits)
+{
+    return starts_file(text) && (!is_gits || starts(text, "diff") || starts(text, "--- a/") ||
+                                 starts(text, "--- /dev/null"));
+}
+
 static bool read_names(struct slice *text, struct file_patch *out, struct err *e)
 {
     SCOPED(buf_free) struct buf old = { 0 };
@@ -61,10 +64,8 @@ static bool read_names(struct slice *text, struct file_patch *out, struct err *e
     read_name(slice_from(first, strlen("--- ")), "a/", &old);
     out->creates = !strcmp(buf_text(&old), "/dev/null");
     out->deletes = starts(second, "+++ /dev/null");
-    if (out->deletes)
-        read_name(buf_slice(&old), "", &out->path);
-    else
-        read_name(slice_from(second, strlen("+++ ")), "b/", &out->path);
+    read_name(slice_from(out->deletes ? first : second, strlen("+++ ")), out->deletes ? "a/" : "b/",
+              &out->path);
     return out->creates || slice_equal(buf_slice(&old), buf_slice(&out->path)) ||
            fail(e, "a patch may not rename a file: delete it and write the new one");
 }
@@ -79,7 +80,9 @@ static bool read_git_header(struct slice *text, struct file_patch *out, struct e
     struct slice line;
     take_line(text, &line);
     line = slice_from(line, strlen("diff --git "));
-    read_name(slice_from(line, line.n / 2), "b/", &out->path);
+    SCOPED(free_scoped)
+    char *name = text_format("%.*s\t", (int)line.n / 2, slice_from(line, line.n / 2 + 1).p);
+    read_name(slice_of(name), "b/", &out->path);
     while (!starts_file(*text) && !starts(*text, "@@") && take_line(text, &line)) {
         if (pattern_is_in(&unusable, line))
             return fail(
@@ -100,10 +103,11 @@ bool patch_take_file(struct slice *text, struct file_patch *out, bool *found, st
         if (starts(line, "@@"))
             return fail(e, "a hunk must follow the lines '--- a/PATH' and '+++ b/PATH'");
     *found = text->n;
-    TRY(!*found || starts_names(*text) || read_git_header(text, out, e));
+    bool is_gits = !starts_names(*text);
+    TRY(!*found || !is_gits || read_git_header(text, out, e));
     TRY(!starts_names(*text) || read_names(text, out, e));
     out->hunks = *text;
-    while (!starts_file(*text) && take_line(text, &line))
+    while (!ends_hunks(*text, is_gits) && take_line(text, &line))
         continue;
     out->hunks.n -= text->n;
     return !*found || out->hunks.n || out->creates || out->deletes ||
@@ -124,7 +128,7 @@ static bool take_hunk(struct slice *hunks, struct buf *old, struct buf *new, boo
             *is_open = true;
             continue;
         }
-        if (!memchr(" +-", *line.p, 3))
+        if (!*line.p || !strchr(" +-", *line.p))
             return fail(e, "each line of a hunk must start with a space, + or -");
         for (; blanks; blanks--)
             buf_add_text(old, "\n"), buf_add_text(new, "\n");
@@ -136,14 +140,6 @@ static bool take_hunk(struct slice *hunks, struct buf *old, struct buf *new, boo
     return true;
 }
 
-static size_t count_lines(struct slice text)
-{
-    size_t count = 0;
-    for (struct slice line; take_line(&text, &line);)
-        count++;
-    return count;
-}
-
 bool patch_apply(const struct file_patch *patch, struct buf *text, struct err *e)
 {
     static struct pattern place = { .source = "\\A@@ -(\\d{1,9})" };
@@ -153,13 +149,16 @@ bool patch_apply(const struct file_patch *patch, struct buf *text, struct err *e
         SCOPED(buf_free) struct buf old = { 0 }, new = { 0 };
         struct match m = { 0 };
         bool is_placed = pattern_next(&place, line, &m);
+        if (index > MOST_HUNKS)
+            return fail(e, "a file may have at most %d hunks", MOST_HUNKS);
         TRY(take_hunk(&hunks, &old, &new, &is_open, e));
-        size_t stated = number(m.group[1], 0) - (old.n > 0),
+        size_t stated = match_number(&m, 1) - (old.n > 0),
                at = is_placed ? stated + shift : SIZE_MAX;
         at = patch->creates ? 0 : at;
         if (!replace_lines(text, buf_slice(&old), buf_slice(&new), &at, e))
             return fail_within(e, "hunk %zu", index);
-        shift = at - stated + count_lines(buf_slice(&new)) - count_lines(buf_slice(&old));
+        shift = (is_placed ? at - stated : shift) + lines_count(buf_slice(&new)) -
+                lines_count(buf_slice(&old));
     }
     if (patch->creates && is_open && text->n)
         buf_truncate(text, text->n - 1);
