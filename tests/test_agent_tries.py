@@ -2,6 +2,8 @@
 
 from agents import BROKEN, FIXED, events, shell_recipe
 
+pytest_plugins = ["agents"]
+
 APPROVED = {"flags": ["--approve", "test"]}
 GIVES_UP = "done"
 SHOP = {
