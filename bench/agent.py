@@ -15,9 +15,10 @@ from typing import Any
 
 from bench.common import ENVIRONMENT, TACET, chat_model, heading, row
 
-ROUNDS = 5
+ROUNDS = 3
 STEPS = 10
 LINES_FOR_A_FILE = 100
+PEERS = {"Ready": "cp -a", "A search": "ripgrep"}
 POLICY = """version = 1
 tools.run_task.allowed_recipes = ["clock"]
 recipes.clock.argv = ["date", "+%s.%N"]
@@ -111,11 +112,11 @@ def rewriting(scratch: Path) -> None:
     project = scratch / "rewrite"
     project.mkdir()
     source = Path(sysconfig.get_path("stdlib")) / "colorsys.py"
-    (project / "colors.py").write_text("".join(source.read_text().splitlines(True)[26:100]))
+    (project / "colors.py").write_text("".join(source.read_text().splitlines(True)[70:98]))
     for quant in ("Q8_0", "Q4_K_M"):
         command = [TACET, "agent", "run", "--workspace", project, "--json", "--temp", "0"]
         command += ["--model", chat_model("1.7B", quant), "--retain-for", "1m"]
-        command += ["--task", "In colors.py, rename the variable maxc to largest."]
+        command += ["--task", "In colors.py, add a docstring to rgb_to_hls."]
         speeds = []
         for flags in (["--no-lookup"], []):
             done = subprocess.run(command + flags, env=ENVIRONMENT, capture_output=True)
@@ -133,9 +134,12 @@ def run() -> None:
             rounds = [one_round(project) for _ in range(ROUNDS)]
             columns.append({key: statistics.median(r[key] for r in rounds) for key in rounds[0]})
             columns[-1]["A recipe's start, Landlock"] = recipe_start(project, "landlock")
-        heading("Milliseconds", ["", "20 files", "50,000 files"])
-        for key in columns[0]:
-            row(key, *(f"{column[key] * 1000:.1f}" for column in columns))
-        for ours, theirs in (("Ready", "cp -a"), ("A search", "ripgrep")):
-            row(f"{ours} / {theirs}", *(f"{c[ours] / c[theirs]:.2f}" for c in columns))
+        names = ["", "20 files, ms", "50,000 files, ms", "Peer", "Peer, ms", "Ratio"]
+        heading("The agent's own costs", names)
+        small, large = columns
+        for key in (key for key in large if key not in PEERS.values()):
+            cells = ["", "", ""]
+            if peer := PEERS.get(key):
+                cells = [peer, f"{large[peer] * 1000:.0f}", f"{large[key] / large[peer]:.2f}"]
+            row(key, f"{small[key] * 1000:.1f}", f"{large[key] * 1000:.1f}", *cells)
         rewriting(scratch)

@@ -101,7 +101,6 @@ bool library_start(const struct library_plan *plan, struct err *e)
         return fail(e, "libllama is not a shared library");
     SCOPED(free_scoped) char *path = text_format("%s", library.dli_fname);
     const char *folder = dirname(path);
-    machine_take_long_turns();
     TRY(confine(plan, folder, e));
     set_environment(plan);
     llama_log_set(on_log, NULL);

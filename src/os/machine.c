@@ -3,8 +3,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/file.h"
 
@@ -105,23 +103,6 @@ int machine_cores(void)
     int count = CPU_COUNT(&cores);
     machine_each_cgroup(limit_cores, &count);
     return count;
-}
-
-void machine_take_long_turns(void)
-{
-    enum { TURN_NS = 12000000 };
-    struct { /* The kernel's sched_attr, whose header clashes with libc's. */
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes = { 0 };
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
-        attributes.policy != SCHED_OTHER)
-        return;
-    attributes.runtime = TURN_NS;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 glob_t machine_gpu_nodes(void)

@@ -15,9 +15,6 @@ void machine_each_cgroup(void (*visit)(const char *folder, void *context), void 
 uint64_t machine_available_memory(void);
 /* Physical cores that this process may use. */
 int machine_cores(void);
-/* Asks the scheduler for long turns. From Linux 6.12 on, whatever else wakes then runs at once, and
- * this process keeps its share. Threads inherit it. */
-void machine_take_long_turns(void);
 /* The device nodes of GPUs, for globfree(). */
 glob_t machine_gpu_nodes(void);
 /* Whether the kernel zeroes every page that it frees. */
