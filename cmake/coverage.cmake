@@ -17,7 +17,8 @@ list(TRANSFORM left_alone PREPEND -fno-builtin-)
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 list(FILTER targets INCLUDE REGEX ^tacet)
 foreach(target ${targets})
-  target_compile_options(${target} PRIVATE --coverage -fprofile-update=atomic -fdata-sections ${left_alone})
+  target_compile_options(${target} PRIVATE -fprofile-arcs -ftest-coverage -fprofile-update=atomic
+    -fdata-sections ${left_alone})
   target_link_libraries(${target} PUBLIC counters)
 endforeach()
 # A keeper may touch nothing but its own stack.
