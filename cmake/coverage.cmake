@@ -1,13 +1,13 @@
 # Line counters for src/; tests/coverage/counters.c says how they get out of a confined process.
 option(TACET_COVERAGE "Count the lines that run, for scripts/coverage" OFF)
-if(NOT TACET_COVERAGE)
-  return()
-endif()
 
-add_library(counters STATIC tests/coverage/counters.c)
+add_library(counters STATIC EXCLUDE_FROM_ALL tests/coverage/counters.c)
 target_compile_definitions(counters PRIVATE COUNTERS="${CMAKE_BINARY_DIR}/counters")
 target_link_options(counters INTERFACE --coverage -T${CMAKE_SOURCE_DIR}/tests/coverage/counters.ld
   -Wl,--wrap=__gcov_exit,--undefined=__wrap___gcov_exit)
+if(NOT TACET_COVERAGE)
+  return()
+endif()
 
 # gcov's own versions of these would write and reset the counters.
 set(left_alone fork execl execle execlp execv execve execvp)

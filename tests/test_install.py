@@ -194,7 +194,8 @@ def test_the_man_page_has_every_command_and_flag(prefix, tacet):
 
 BASH = """source "$1/share/bash-completion/completions/tacet"
 compopt() { compgen -f -- "${COMP_WORDS[-1]}"; }
-read -ra COMP_WORDS <<<"$2|"; COMP_WORDS[-1]=${COMP_WORDS[-1]%|}; COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+read -ra COMP_WORDS <<<"$2|"; COMP_WORDS[-1]=${COMP_WORDS[-1]%|}
+COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
 _tacet; printf '%s\\n' "${COMPREPLY[@]}"
 """
 FISH = "source $argv[1]/share/fish/vendor_completions.d/tacet.fish; complete -C $argv[2]"
@@ -202,7 +203,8 @@ FISH = "source $argv[1]/share/fish/vendor_completions.d/tacet.fish; complete -C 
 ZSH = r"""zmodload zsh/zpty; export FUNCTIONS=$1/share/zsh/site-functions
 zpty shell zsh -f
 zpty -w shell 'fpath=($FUNCTIONS $fpath); autoload compinit; compinit -uD
-compadd() { local -a got; [[ $* == *-[ADO]\ * ]] || { builtin compadd -O got "$@"; print -l -- $got >>.offered }
+compadd() { local -a got
+[[ $* == *-[ADO]\ * ]] || { builtin compadd -O got "$@"; print -l -- $got >>.offered }
 builtin compadd "$@" }
 after() { exit }; comppostfuncs=(after); : >.offered'
 zpty -wn shell "$2"$'\t'

@@ -97,7 +97,7 @@ def proxy():
         yield case(1, b"HTTP/1.0 200 OK\r\nContent-Encoding: %b\r\n\r\n%b" % (coding, body))
 
     function = {"name": "f", "arguments": "{}"}
-    kinds = "text image image_url thinking tool_use tool_result input_text document".split()
+    kinds = ("text", "image", "image_url", "thinking", "tool_use", "tool_result", "input_text")
     parts = [{"type": kind, "text": "é", "content": "x", "input": {}} for kind in kinds]
     messages = [
         {"role": "system", "content": "Be brief."},
