@@ -25,6 +25,8 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_runtest_setup(item):
     if SANITIZED and item.get_closest_marker("unsanitized"):
         pytest.skip("cannot run under AddressSanitizer")
+    if os.geteuid() != 0 and item.get_closest_marker("traced"):
+        pytest.skip("only root's strace can look into a guarded process")
 
 
 @pytest.fixture(scope="session")

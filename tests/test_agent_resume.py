@@ -46,6 +46,7 @@ def start_afresh(agent):
     agent.output.unlink(missing_ok=True)
 
 
+@pytest.mark.traced
 def test_a_kill_at_each_step_resumes_to_the_same_patch(agent):
     """A kill at a sync leaves what one at the next write does, so only writes are tried."""
     actions = [FIX, replace("calc.py", "a + b", "a + b + 0"), DONE]
@@ -160,6 +161,7 @@ def test_a_tampered_generation_is_refused(agent, key):
     agent.tacet.fails(1, "log", "agent", "resume", id)
 
 
+@pytest.mark.traced
 def test_no_effect_comes_before_its_record(agent):
     args = agent.arguments(FIX, policy=CHECKED, flags=[*APPROVE, "--output", agent.output])
     written = [n for _, n, line in steps(agent, args, ["write"]) if "records.jsonl" in line]

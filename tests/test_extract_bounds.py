@@ -171,6 +171,7 @@ def test_languages_that_cannot_be_used(good, write, tmp_path, monkeypatch):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.traced
 def test_nothing_crosses_in_clear_and_no_file_is_made(write, tmp_path):
     text = "".join(f"confidential line {n}\n" for n in range(40000))  # several pieces
     trace = tmp_path / "trace"

@@ -204,6 +204,7 @@ def test_a_hook_that_hangs_is_stopped(ledger):
     ledger.tacet.fails(1, "stopped after 10 seconds", "log", "checkpoint")
 
 
+@pytest.mark.traced
 def test_an_append_and_a_resume_read_little_of_a_large_ledger(ledger, toy, tmp_path):
     ledger.tacet.ok("run", "--model", toy, "--mode", "standard", "--persistent", input="Hello")
     session = ledger.records()[0]["session"]

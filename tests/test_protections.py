@@ -167,7 +167,7 @@ def traced(tacet, toy, tmp_path, *args):
     return (tmp_path / "trace").read_text().splitlines()
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can trace what tacet writes")
+@pytest.mark.traced
 def test_no_write_holds_content_but_the_answer_on_standard_output(tacet, toy, tmp_path):
     lines = traced(tacet, toy, tmp_path, "--report", tmp_path / "report")
     writes = [line for line in lines if re.match(r"\d+ +(p?writev?\d*|send\w*)\(", line)]

@@ -1,13 +1,15 @@
 """Real test suites run in the sandbox, and on the edited code."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from sandboxes import PYTHON, Box, write
+from sandboxes import PYTHON, SYSTEM_PATH, Box, write
 
 pytest_plugins = ["sandboxes"]
+needs_node = pytest.mark.skipif(not shutil.which("npm", path=SYSTEM_PATH), reason="no system Node")
 
 SUITE = """
 import asyncio, os, subprocess, unittest
@@ -62,6 +64,7 @@ def test_python_with_an_editable_install(box, style, layout):
     assert after["passed"] and "answers 42 42 installed" in after["detail"], after["detail"]
 
 
+@needs_node
 def test_node_with_packages_workspace_links_and_scripts(box):
     ran = box.outside / "ran"
     scripts = f'{{"pretest": "touch {ran}; true", "test": "runner"}}'
@@ -131,7 +134,13 @@ CASE = "import unittest\nclass T(unittest.TestCase):\n    def test(self): print(
         {"t/__init__.py": "", "t/near.py": "", "t/test_a.py": "from . import near\n" + CASE % 1},
         {"test_a.py": "print('ran 1')", "test_b.py": "print('ran 2')"},
         {"Makefile": "all check: ; @echo ran 1", "test_a.py": "exit(1)"},
-        {"package.json": '{"scripts": {"test": "echo no"}}', "a.test.js": "console.log('ran 1')"},
+        pytest.param(
+            {
+                "package.json": '{"scripts": {"test": "echo no"}}',
+                "a.test.js": "console.log('ran 1')",
+            },
+            marks=needs_node,
+        ),
     ],
     ids=["unittest", "two-folders", "package", "scripts", "make-check", "node"],
 )

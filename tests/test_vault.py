@@ -37,6 +37,7 @@ def test_files_are_private_and_hold_no_content_in_clear(who, toy, request):
     assert len(set(re.findall(CONTENT, tacet.ok("session", "show", ids[0], "--json").stdout))) == 4
 
 
+@pytest.mark.traced
 def test_no_write_holds_content_but_to_standard_output(tacet, toy, tmp_path):
     calls = "/^(p?writev?[0-9]*|sendfile|splice|copy_file_range)$"
     trace = ["strace", "-fyA", "-s1000000", f"-etrace={calls}", "-o", tmp_path / "trace"]
