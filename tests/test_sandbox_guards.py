@@ -221,7 +221,7 @@ print(json.dumps({
     ours, theirs = pty.openpty()
     with open(ours), open(theirs), open(box.outside / "file") as file:
         os.fchmod(theirs, 0o666)
-        env = {"TOKEN": "inherited", "PYTHONPATH": "/inherited"}
+        env = {"TOKEN": "inherited", "PYTHONPATH": "/inherited", "HOME": str(box.outside)}
         options = {"env": env, "stdin": theirs, "pass_fds": [file.fileno(), theirs]}
         seen = results_of(box.python(program % os.ttyname(theirs), **options))
     assert len(seen) == 5 and not any(seen.values()), seen
