@@ -24,3 +24,5 @@ endforeach()
 # A keeper may touch nothing but its own stack.
 set_property(SOURCE src/os/keeper_main.c src/os/pages.c APPEND PROPERTY COMPILE_OPTIONS
   -fno-profile-arcs -fno-test-coverage)
+# The search of memory takes nineteen in twenty of a session's counts, which atomics would make slow.
+set_property(SOURCE src/os/scan.c APPEND PROPERTY COMPILE_OPTIONS -fprofile-update=single)
