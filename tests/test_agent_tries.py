@@ -91,6 +91,15 @@ def test_a_loop_is_cut_short_and_found(agent, mock):
     assert "add" not in asked
 
 
+def test_a_check_that_sleeps_or_builds_is_no_loop(agent, mock):
+    busy = "python3 -c 'import time\nwhile time.process_time() < 0.4: pass'"
+    policy = shell_recipe(
+        f"grep -q 'a + b' calc.py && sleep 2 && for i in 1 2 3 4; do {busy}; done"
+    )
+    result = mock.run(agent, GIVES_UP, fenced(FIXED), policy=policy, **APPROVED)
+    assert [check["stopped_by"] for check in events(result, "check")] == [None, None]
+
+
 def test_a_small_model_mends_one_line_that_it_doubts(agent, model):
     source = (
         "function sum(numbers) {\n  let total = 0;\n"

@@ -51,7 +51,8 @@ static bool check_first(struct task *t, struct err *e)
 {
     checks_go_back(t);
     TRY(t->kind == TASK_INSPECT ||
-        checks_run(t, task_is_scripted(t) ? PATIENCE_WHOLE : PATIENCE_BRIEF, e));
+        checks_run(
+            t, task_is_scripted(t) || clues_ask_for_more(t) ? PATIENCE_WHOLE : PATIENCE_BRIEF, e));
     standing_copy(&t->first, &t->latest);
     standing_copy(&t->best, &t->latest);
     t->began_failing |= !t->ws.current && t->first.failure.n;

@@ -25,7 +25,8 @@ enum { LISTED_HIDDEN = 'h', LISTED_DEPENDENCY = 'd', LISTED_WRITTEN = 'w' };
 struct recipe_plan {
     const char *type, *root;
     struct caps caps;
-    int64_t patience_ms; /* how long it may print nothing; 0 for as long as it may run */
+    int64_t patience_ms; /* how long it may compute without printing or starting anything; 0 for as
+                            long as it may run */
     yyjson_val *argv, *environment;
     yyjson_val *readable;    /* absolute paths outside the project, without links */
     yyjson_val *links;       /* an object: other names, and the paths that they stand for */

@@ -12,7 +12,7 @@
 #include "os/beneath.h"
 #include "os/machine.h"
 
-enum { BLOCK = 512, BYTES_FOR_A_NAME = 1024, DEEPEST = 256, THREADS_FIELD = 15 };
+enum { BLOCK = 512, BYTES_FOR_A_NAME = 1024, DEEPEST = 256, TICKS_FIELD = 9, THREADS_FIELD = 15 };
 
 static bool read_process(int proc, const char *name, struct process *out)
 {
@@ -24,8 +24,10 @@ static bool read_process(int proc, const char *name, struct process *out)
     out->pid = (pid_t)strtol(name, NULL, 10);
     out->parent = (pid_t)strtol(rest + strlen(") S"), &rest, 10);
     out->group = (pid_t)strtol(rest, &rest, 10);
-    for (int i = 0; i < THREADS_FIELD; i++)
+    for (int i = 0; i < THREADS_FIELD; i++) {
         out->threads = (int64_t)strtoull(rest, &rest, 10);
+        out->ticks = i + 1 == TICKS_FIELD ? out->threads : out->ticks;
+    }
     return true;
 }
 
@@ -34,7 +36,7 @@ struct buf usage_processes(void)
     SCOPED(buf_free) struct buf all = { 0 };
     SCOPED(folder_close) DIR *proc = must_have(opendir("/proc"));
     struct buf ours = { 0 };
-    struct process process;
+    struct process process = { 0 };
     for (const char *name; (name = folder_next(proc));)
         if (isdigit((unsigned char)*name) && read_process(dirfd(proc), name, &process))
             BUF_PUSH(&all, process);

@@ -7,7 +7,7 @@
 
 struct process {
     pid_t pid, parent, group;
-    int64_t threads;
+    int64_t threads, ticks; /* the latter in user mode */
 };
 
 /* A struct process for each descendant. */

@@ -19,6 +19,7 @@
 enum {
     TICK_US = 20000,
     LAST_WORDS_US = 400000,
+    ASLEEP_US = 500000,
     LONGEST_TICK_US = 200000,
     PIECE = 1 << 16,
     REST_FACTOR = 4
@@ -30,6 +31,7 @@ struct watch {
     int output, ended, listener;
     bool is_over;
     int64_t heard_at, asked_at, free_bytes;
+    int64_t pids, ticks, computed_at; /* sums over its processes, and when the second last grew */
 };
 
 static struct buf pointers_to(const struct buf *list)
@@ -118,6 +120,18 @@ static bool is_over_disk(const struct watch *w, const struct buf *processes)
                cap;
 }
 
+/* A build starts new processes, and a test may sleep. Neither is a loop. */
+static void note_life(struct watch *w, const struct buf *processes, int64_t now)
+{
+    int64_t pids = 0, ticks = 0;
+    BUF_EACH (processes, const struct process, p)
+        pids += p->pid, ticks += p->ticks;
+    w->computed_at = ticks != w->ticks ? now : w->computed_at;
+    if (pids != w->pids || now - w->computed_at > ASLEEP_US)
+        w->heard_at = now;
+    w->pids = pids, w->ticks = ticks;
+}
+
 /* Many programs answer Ctrl-C by saying where they were, which tells where a loop is. */
 static void ask_where(struct watch *w, const struct buf *processes)
 {
@@ -137,6 +151,7 @@ static void measure(struct watch *w)
     const struct recipe_plan *plan = &w->job->plan;
     SCOPED(buf_free) struct buf processes = usage_processes();
     int64_t now = monotonic_us();
+    note_life(w, &processes, now);
     if (now - w->job->result.began_at > plan->caps.wall_time_seconds * 1000000)
         stop(w, STOP_TIME);
     else if (w->asked_at && now - w->asked_at > LAST_WORDS_US)
