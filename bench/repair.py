@@ -70,7 +70,9 @@ def with_aider(server: peers.Server) -> Solver:
         known = folder.parent / ".aider/caches/model_prices_and_context_window.json"
         known.parent.mkdir(parents=True)
         known.write_text(json.dumps({"ollama_chat/repair": {"max_input_tokens": 8192}}))
-        flags = "--no-git --yes-always --no-check-update --analytics-disable --no-show-model-warnings"
+        flags = (
+            "--no-git --yes-always --no-check-update --analytics-disable --no-show-model-warnings"
+        )
         flags += " --no-show-release-notes --no-detect-urls --auto-test --read test_solution.py"
         command = [DEPS / "aider/bin/aider", "--model", "ollama_chat/repair", *flags.split()]
         command += ["--test-cmd", f"timeout 5 {sys.executable} -B test_solution.py"]
@@ -103,7 +105,9 @@ def run() -> None:
     start, step = map(int, os.environ.get("SAMPLE", "0:1").split(":"))
     tasks = [json.loads(line) for line in lines.splitlines()[start::step]]
     model = chat_model("1.7B", "Q8_0")
-    heading("Bugs fixed within a minute", ["Agent", "Tasks", "Solved", "Share", "Median time to solve"])
+    heading(
+        "Bugs fixed within a minute", ["Agent", "Tasks", "Solved", "Share", "Median time to solve"]
+    )
     if os.environ.get("WHO") != "aider":
         measure("tacet", with_tacet(model), tasks)
     if os.environ.get("WHO") != "tacet":

@@ -119,7 +119,13 @@ def test_a_malformed_request_gets_a_4xx(server):
     ]:
         assert message in server.send("POST", "/api/run", body).error(400)
     assert server.send("POST", "/api/run", b'\xef\xbb\xbf{"prompt": "hi"}').json()["success"]
-    for path in ("/api", "/assets/none.js", "/v1/responses", "/api/chat//status", f"/api/reports/{'a' * 100}"):
+    for path in (
+        "/api",
+        "/assets/none.js",
+        "/v1/responses",
+        "/api/chat//status",
+        f"/api/reports/{'a' * 100}",
+    ):
         assert "no such path" in server.get(path).error(404)
     wrong = server.get("/api/run")
     assert "takes POST" in wrong.error(405) and wrong.reply.headers["Allow"] == "POST"

@@ -12,7 +12,7 @@ static const double least_likely = 0.01, negligible = -20;
 static void put_doubts(const struct llama_vocab *vocab, const float *logits, llama_token actual,
                        size_t length, size_t after, struct node doubts)
 {
-    llama_token best[ALTERNATIVES + 1], count = llama_vocab_n_tokens(vocab);
+    llama_token best[ALTERNATIVES + 1] = { 0 }, count = llama_vocab_n_tokens(vocab);
     int kept = 0;
     for (llama_token token = 0; token < count; token++) {
         int at = kept;
