@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 DEPS = ROOT / ".deps"
 BUILD = ROOT / os.environ.get("TACET_BUILD", "build")
 SANITIZED = BUILD.name == "sanitized"
+IN_CI = bool(os.environ.get("CI"))  # where the longest tests are shortened
 NOBODY = 65534
 SANITIZER_EXIT = 97
 

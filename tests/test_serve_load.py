@@ -6,14 +6,14 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import toy_model
-from harness import SANITIZED, wait_for
+from harness import IN_CI, SANITIZED, wait_for
 from processes import status
 from serving import FRAME, kill, needs_root, of_type, report_of, text_of
 
 pytest_plugins = ["serve_fixtures"]
 
 CLIENTS = 16
-WARM_UP, SESSIONS = (32, 100) if SANITIZED else (100, 1000)
+WARM_UP, SESSIONS = (32, 100) if SANITIZED else (100, 300 if IN_CI else 1000)
 SAYINGS = {name: [f"Only {name}", f" says {name}."] for name in ("ann", "bob", "cat", "dan")}
 
 

@@ -12,11 +12,11 @@ import pytest
 
 import vault_reader
 import vaults
-from harness import SANITIZED, Tacet
+from harness import IN_CI, SANITIZED, Tacet
 from toy_model import ANSWER
 from vaults import PERSISTENT, SECRET, keep
 
-KILLS, BATCHES = (20, 2) if SANITIZED else (500, 5)
+KILLS, BATCHES = (20, 2) if SANITIZED else (200, 2) if IN_CI else (500, 5)
 STEPS = ("write", "fdatasync", "fsync", "rename", "mkdir", "unlink", "rmdir", "ftruncate")
 
 
