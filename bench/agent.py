@@ -108,7 +108,7 @@ def one_round(project: Path) -> dict[str, float]:
 
 
 def rewriting(scratch: Path) -> None:
-    heading("Rewriting a file, tokens a second", ["Model", "Without lookup", "With", "Ratio"])
+    heading("Rewriting a file, tokens a second", ["Model", "Without lookup", "Guessing", "Ratio"])
     project = scratch / "rewrite"
     project.mkdir()
     source = Path(sysconfig.get_path("stdlib")) / "colorsys.py"

@@ -188,8 +188,8 @@ static bool has_changed_tests(const struct task *t)
     return false;
 }
 
-/* Until the checks pass, a later generation that does as well is taken as the better, since a
- * change may take several edits. A small model's is not: its edits do not add up. */
+/* A later generation that does as well is taken as the better, since a change may take several
+ * edits. A small model's rewrite must pass: it may win passes by adding tests of its own. */
 static bool check_edit(struct dialogue *d, struct buf *told, struct err *e)
 {
     struct task *t = d->task;
@@ -197,9 +197,10 @@ static bool check_edit(struct dialogue *d, struct buf *told, struct err *e)
     int order = standing_compare(&t->latest, &t->best);
     bool was_failing = t->first.failure.n;
     d->setbacks = order > 0 || t->latest.passed || !t->latest.is_known ? 0 : d->setbacks + 1;
-    bool is_first_draft = !order && !t->best.generation && clues_ask_for_more(t);
-    if (!t->latest.is_known || order > 0 || is_first_draft ||
-        (!(d->is_small && was_failing) && (!order || !t->best.generation)))
+    bool is_first_draft = order >= 0 && !t->best.generation && clues_ask_for_more(t);
+    bool is_better = d->is_small && was_failing ? t->latest.passed || is_first_draft
+                                                : order >= 0 || !t->best.generation;
+    if (!t->latest.is_known || is_better)
         TRY(checks_keep(t, e));
     buf_printf(told, "\n%s", t->latest.passed ? "The checks pass." : buf_text(&t->latest.failure));
     if (task_is_scripted(t))
